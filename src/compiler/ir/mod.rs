@@ -1,0 +1,18 @@
+//! The typed SSA form that both front ends make and every pass and code generator reads.
+
+mod builder;
+mod cfg;
+pub mod evaluate;
+mod fold;
+mod function;
+mod op;
+mod print;
+mod types;
+mod verify;
+
+pub use builder::Builder;
+pub use cfg::{Cfg, Loop};
+pub use function::*;
+pub use op::*;
+pub use types::*;
+pub use verify::verify;

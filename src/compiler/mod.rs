@@ -1,0 +1,8 @@
+//! From OpenCL C or SPIR-V to machine code for a work-group. Nothing here knows of handles or queues.
+
+mod error;
+pub mod ir;
+pub mod module;
+pub mod target;
+
+pub use error::Error;
