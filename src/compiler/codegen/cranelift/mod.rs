@@ -1,0 +1,64 @@
+//! The generator that runs on every host: legal IR is translated for Cranelift, which does the rest.
+
+mod translate;
+
+use std::sync::LazyLock;
+
+use cranelift_codegen::binemit::Reloc;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::{ExternalName, LibCall};
+use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_codegen::{CodegenError, Context, FinalizedRelocTarget};
+
+use crate::compiler::Error;
+use crate::compiler::ir::Function;
+
+static HOST: LazyLock<Result<OwnedTargetIsa, String>> = LazyLock::new(|| {
+    let mut flags = settings::builder();
+    for (name, value) in [
+        ("opt_level", "speed"),
+        // It knows nothing of volatile accesses, and our optimiser has forwarded the others.
+        ("enable_alias_analysis", "false"),
+        ("enable_verifier", if cfg!(test) { "true" } else { "false" }),
+        ("enable_probestack", "true"),
+        ("probestack_strategy", "inline"),
+        ("unwind_info", "false"),
+    ] {
+        flags.set(name, value).map_err(|error| error.to_string())?;
+    }
+    cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())
+});
+
+pub(super) fn compile(function: &Function) -> Result<Vec<u8>, Error> {
+    let isa = HOST.as_ref().map_err(|reason| Error::Unsupported(format!("this processor: {reason}")))?;
+    let mut context = Context::for_function(translate::translate(function, isa.default_call_conv()));
+    let compiled = context.compile(&**isa, &mut ControlPlane::default()).map_err(|error| match error.inner {
+        CodegenError::ImplLimitExceeded | CodegenError::CodeTooLarge => Error::Limit("the size of a kernel".into()),
+        other => Error::Bug(format!("Cranelift: {other:?}")),
+    })?;
+    let mut bytes = compiled.code_buffer().to_vec();
+    for relocation in compiled.buffer.relocs() {
+        let address = match (&relocation.target, relocation.kind) {
+            (FinalizedRelocTarget::ExternalName(ExternalName::LibCall(call)), Reloc::Abs8) => library_function(*call)?,
+            other => return Err(Error::Bug(format!("Cranelift wants the relocation {other:?}"))),
+        };
+        bytes[relocation.offset as usize..][..8].copy_from_slice(&(address as u64).to_ne_bytes());
+    }
+    Ok(bytes)
+}
+
+/// What Cranelift calls where the processor lacks an instruction.
+fn library_function(call: LibCall) -> Result<*const (), Error> {
+    extern "C" fn fma_single(a: f32, b: f32, c: f32) -> f32 {
+        libm::fmaf(a, b, c)
+    }
+    extern "C" fn fma_double(a: f64, b: f64, c: f64) -> f64 {
+        libm::fma(a, b, c)
+    }
+    match call {
+        LibCall::FmaF32 => Ok(fma_single as *const ()),
+        LibCall::FmaF64 => Ok(fma_double as *const ()),
+        _ => Err(Error::Unsupported(format!("{call} on a processor without SSE4.1"))),
+    }
+}
