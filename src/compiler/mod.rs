@@ -4,8 +4,12 @@ pub mod codegen;
 mod error;
 pub mod features;
 pub mod ir;
+mod link;
 pub mod module;
 pub mod options;
+mod stack;
 pub mod target;
 
 pub use error::Error;
+pub use link::Program;
+pub use stack::on_large_stack;

@@ -1,0 +1,17 @@
+//! Gives the compiler a stack of known size, whatever thread the host calls from.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::Error;
+
+/// The front ends' nesting limits fit in this. Only the pages that are touched cost memory.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Runs `work` on this thread, but on a large stack. A panic becomes [`Error::Bug`].
+pub fn on_large_stack<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    let guarded = || stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work);
+    catch_unwind(AssertUnwindSafe(guarded)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::Bug(text.unwrap_or("a panic with no message").into()))
+    })
+}

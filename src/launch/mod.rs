@@ -1,0 +1,9 @@
+//! Picks a kernel's compiled variant for each launch, and spreads its work-groups over the threads.
+
+mod executable;
+mod kernel;
+mod range;
+
+pub use executable::Executable;
+pub use kernel::{Argument, Kernel, Launch, MAX_LOCAL_BYTES};
+pub use range::{MAX_GROUP_SIZE, NdRange};
