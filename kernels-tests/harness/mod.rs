@@ -1,0 +1,52 @@
+//! What the test binaries share. Before `main` runs, the system's ICD loader is pointed at the library that
+//! Cargo has just built, or at `TESTED_DRIVER` (a library, or a folder of `.icd` files) if that is set.
+
+#![allow(dead_code, unused_imports, reason = "each test binary uses a part of the harness")]
+
+mod objects;
+mod processes;
+pub mod producers;
+
+use std::path::{Path, PathBuf};
+
+pub use objects::*;
+pub use processes::*;
+
+/// The driver under test.
+pub fn library() -> PathBuf {
+    let built = || std::env::current_exe().unwrap().with_file_name("libcranecl.so");
+    std::env::var_os("TESTED_DRIVER").map_or_else(built, PathBuf::from)
+}
+
+/// A path inside `kernels-tests/`.
+pub fn test_file(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels-tests").join(path)
+}
+
+/// A path for a file that a test makes, under `target/`.
+pub fn scratch_file(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
+}
+
+/// The values of `CRANECL_CODEGEN` that this machine can run.
+pub fn generators() -> Vec<&'static str> {
+    let mut generators = vec!["scalar", "cranelift"];
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+        generators.push("avx2");
+    }
+    generators
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static SELECT_DRIVER: extern "C" fn() = {
+    extern "C" fn select_driver() {
+        // SAFETY: constructors run before any thread is started.
+        unsafe {
+            std::env::set_var("OCL_ICD_VENDORS", library());
+            std::env::remove_var("OCL_ICD_FILENAMES");
+        }
+    }
+    select_driver
+};
