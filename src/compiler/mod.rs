@@ -1,5 +1,6 @@
 //! From OpenCL C or SPIR-V to machine code for a work-group. Nothing here knows of handles or queues.
 
+pub mod builtins;
 pub mod codegen;
 mod error;
 pub mod features;
