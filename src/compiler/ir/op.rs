@@ -94,6 +94,20 @@ pub enum Op {
     LoadPieces(Access),
     /// `[value, addresses..]`: the reverse of [`Op::LoadPieces`].
     StorePieces(Access),
+
+    // What only legalised code holds.
+    /// `[vector]`: its lower half for 0, and its upper half for 1.
+    Half(u8),
+    /// `[lower, upper]`: a vector of twice the lanes.
+    Join,
+    /// `[vector]`: a whole register's bits as another type. A true lane of a mask is all ones.
+    Reinterpret,
+    /// `[a, b]`: the products of the lower halves of 64-bit lanes.
+    MulHalves {
+        signed: bool,
+    },
+    /// The address of some stack memory in which to take vectors apart.
+    Scratch,
 }
 
 /// How memory is reached.
@@ -320,6 +334,7 @@ impl Op {
         self.is_lanewise()
             || matches!(self, SlotAddress(_) | GlobalAddress(_) | Query(..) | IsInSpace(_))
             || matches!(self, Splat | Pack | Extract(_) | Shuffle(_) | Permute | Any | All | MaskBits)
+            || matches!(self, Half(_) | Join | Reinterpret | MulHalves { .. } | Scratch)
     }
 
     /// Whether the instruction must run even if its value is not used.
