@@ -2,6 +2,8 @@
 
 mod executable;
 mod kernel;
+pub mod pool;
+pub mod pool_threads;
 mod range;
 
 pub use executable::Executable;
