@@ -26,6 +26,7 @@ pub const NUMBERS: Scalars = &[
 ];
 pub const INTEGERS: Scalars = NUMBERS.split_at(8).0;
 pub const FLOATS: Scalars = NUMBERS.split_at(8).1;
+pub const WORDS: Scalars = &[Number::INT, Number::UINT];
 /// For a signature with no generic type.
 pub const FIXED: Scalars = &[Number::INT];
 
@@ -37,6 +38,13 @@ pub struct Definition {
     pub signatures: Cow<'static, str>,
     /// Its results are converted to the declared type, with true as -1 in a vector.
     pub body: Body,
+}
+
+impl Definition {
+    /// Takes away every overload unless the arguments have passed a test that signatures cannot word.
+    pub fn only_if(self, fitting: bool) -> Definition {
+        if fitting { self } else { Definition { scalars: &[], ..self } }
+    }
 }
 
 /// The arguments of one call, already of the parameters' types.
@@ -84,6 +92,14 @@ pub fn each<const N: usize>(
     body: impl Fn([Expr; N]) -> Expr + Send + Sync + 'static,
 ) -> Definition {
     whole(scalars, signatures, move |call| call.map(&body))
+}
+
+/// As [`each`] for every float type. Halves are worked on as floats.
+pub fn each_float<const N: usize>(
+    signatures: &'static str,
+    body: impl Fn([Expr; N]) -> Expr + Send + Sync + 'static,
+) -> Definition {
+    each(FLOATS, signatures, move |args| body(args.map(Expr::widened)))
 }
 
 /// A built-in with a scalar result.

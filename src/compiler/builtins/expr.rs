@@ -72,6 +72,11 @@ impl Expr {
         Expr { value, number: Number::new(number.scalar, number.signed, 1) }
     }
 
+    /// Takes an integer as unsigned.
+    pub fn signless(value: Value) -> Expr {
+        Expr::new(value, Number::new(with_builder(|b| b.ty(value)).scalar, false, 1))
+    }
+
     pub fn build(number: Number, make: impl FnOnce(&mut Builder) -> Value) -> Expr {
         Expr::new(with_builder(make), number)
     }
@@ -95,6 +100,16 @@ impl Expr {
     /// The size of the type in bits.
     pub fn size(self) -> i64 {
         self.ty().bits().into()
+    }
+
+    /// The one of two things that suits a single or a double.
+    pub fn per<T>(self, single: T, double: T) -> T {
+        if self.is_double() { double } else { single }
+    }
+
+    /// A half as a float, and anything else as it is.
+    pub fn widened(self) -> Expr {
+        if self.number == Number::HALF { self.to(Number::FLOAT) } else { self }
     }
 
     /// The bits of a constant.
@@ -244,6 +259,16 @@ impl Expr {
         Expr::emit(Op::Select, self.number, &[condition, self.like(replacement), self])
     }
 
+    /// The magnitude of this float with the sign of another.
+    pub fn copysign(self, sign: Expr) -> Expr {
+        self.abs().times_sign(sign)
+    }
+
+    /// This float, negated if the sign bit of the other expression is set.
+    pub fn times_sign(self, sign: Expr) -> Expr {
+        (self.unsigned() ^ (sign.unsigned() & self.ty().sign_bit() as i64)).reinterpret(self.number)
+    }
+
     /// This address plus some bytes, within one object.
     pub fn offset(self, bytes: impl Operand) -> Expr {
         self.binary(Binary::Offset, bytes)
@@ -306,6 +331,10 @@ pub fn values(exprs: &[Expr]) -> Values {
     exprs.iter().map(|expr| expr.value).collect()
 }
 
+pub fn literal(number: Number, value: impl Operand) -> Expr {
+    value.typed(number)
+}
+
 /// Emits an instruction that gives no value.
 pub fn effect(op: Op, args: &[Expr]) {
     with_builder(|b| b.emit(op, Type::VOID, &values(args)));
@@ -340,6 +369,20 @@ pub fn if_else<const N: usize>(
 
 pub fn if_then(condition: Expr, then: impl FnOnce()) {
     with_builder(|b| b.if_then(condition.value, |b| building(b, then)));
+}
+
+/// Gives `usual`, unless a condition that is seldom true calls for the other way, which lies out of line.
+pub fn rarely<const N: usize>(condition: Expr, usual: [Expr; N], other: impl FnOnce() -> [Expr; N]) -> [Expr; N] {
+    let cold = || {
+        if condition.constant().is_none() {
+            with_builder(|b| {
+                let block = b.block();
+                b[block].cold = true;
+            });
+        }
+        other()
+    };
+    if_else(condition, cold, || usual)
 }
 
 /// Runs the body at least once. It gives the next carried values, and whether to go round again.

@@ -2,24 +2,39 @@
 //!
 //! A front end finds an overload with [`resolve`], converts the arguments to its parameters, and calls
 //! [`emit`]. Short built-ins are emitted in place. Long ones become calls of `__cl_*` functions, which
-//! [`library_function`] builds when a launched kernel first reaches them.
+//! are built once in a process and which the inliner gets from [`library_function`].
 
 #![allow(dead_code)]
 
+mod atomic;
+mod collective;
+mod common;
+mod convert;
 mod definition;
 mod expr;
+mod geometric;
+mod integer;
+mod library;
+mod memory;
+mod pipe;
+mod printf;
+mod relational;
 mod signature;
+mod sub_group;
 mod types;
 mod work_item;
 
 use std::fmt;
-use std::sync::Arc;
 
+pub use atomic::{atomic, atomic_store};
+pub use collective::{Collective, Scope, collective};
+pub use convert::{Rounding, convert};
+pub use library::library_function;
+pub use pipe::Pipe;
 pub use signature::Params;
 pub use types::{Number, Pointee, ValueType};
 
-use super::Error;
-use super::ir::{Builder, Function, Values};
+use super::ir::{Builder, Values};
 use definition::{Body, Call, Definition};
 use expr::{Expr, Exprs, building};
 
@@ -40,7 +55,20 @@ impl fmt::Debug for Overload {
 
 /// A family looks at the arguments only to word its signatures, never to decide whether a name is its own.
 fn define(name: &str, args: &[ValueType]) -> Option<Definition> {
-    let families = [work_item::define];
+    let families = [
+        work_item::define,
+        common::define,
+        integer::define,
+        geometric::define,
+        relational::define,
+        convert::define,
+        memory::define,
+        atomic::define,
+        collective::define,
+        sub_group::define,
+        printf::define,
+        pipe::define,
+    ];
     families.iter().find_map(|define| define(name, args))
 }
 
@@ -71,9 +99,4 @@ pub fn emit(builder: &mut Builder, overload: &Overload, args: &[Values]) -> Valu
     let declared =
         |part: Expr| if part.ty().is_bool() && result.width > 1 { part.mask(result) } else { part.to(result) };
     building(builder, || (overload.body)(&call).into_iter().map(|part| declared(part).value).collect())
-}
-
-/// The body of a callee whose name starts with `__cl_`.
-pub fn library_function(_name: &str) -> Option<Result<Arc<Function>, Error>> {
-    None
 }

@@ -92,6 +92,26 @@ impl Number {
         Type::of(self.scalar)
     }
 
+    /// The least and the greatest value of an integer type.
+    pub const fn range(self) -> (i128, i128) {
+        let ty = self.component();
+        if self.signed { (-(ty.sign_bit() as i128), ty.sign_bit() as i128 - 1) } else { (0, ty.ones() as i128) }
+    }
+
+    /// How many bits of a float's significand are stored.
+    pub const fn fraction_bits(self) -> i64 {
+        match self.scalar {
+            Scalar::F16 => 10,
+            Scalar::F32 => 23,
+            _ => 52,
+        }
+    }
+
+    /// What a float's exponent field holds for 1.0.
+    pub const fn exponent_bias(self) -> i64 {
+        (self.component().sign_bit() - 1) as i64 >> (self.fraction_bits() + 1)
+    }
+
     /// The size in memory, where three components take the room of four.
     pub const fn bytes(self) -> u32 {
         self.component().bytes() * self.width.next_power_of_two() as u32

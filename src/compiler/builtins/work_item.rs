@@ -1,12 +1,19 @@
-//! Work-item functions, barriers and fences.
+//! Work-item functions, barriers, fences and clocks.
 
-use super::definition::{Definition, FIXED, action, each};
-use super::expr::{Expr, effect, query};
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use smallvec::smallvec;
+
+use super::definition::{Definition, FIXED, action, each, whole};
+use super::expr::{Expr, call_host, effect, literal, query};
 use super::types::{Number, ValueType};
 use crate::compiler::ir::{Op, Query, SubGroup};
 
 /// `CLK_LOCAL_MEM_FENCE`.
 pub const LOCAL_FENCE: i64 = 1;
+/// `CLK_GLOBAL_MEM_FENCE`.
+pub const GLOBAL_FENCE: i64 = 2;
 
 pub fn define(name: &str, _: &[ValueType]) -> Option<Definition> {
     let fact = |signature: &'static str, fact: Query| each(FIXED, signature, move |[]| query(fact));
@@ -33,8 +40,22 @@ pub fn define(name: &str, _: &[ValueType]) -> Option<Definition> {
         "sub_group_barrier" => action(FIXED, "void(uint, int?)", |_| effect(Op::SubGroup(SubGroup::Barrier), &[])),
         "mem_fence" | "read_mem_fence" | "write_mem_fence" => action(FIXED, "void(uint)", |call| fence(call.arg(0))),
         "atomic_work_item_fence" => action(FIXED, "void(uint, int, int)", |call| fence(call.arg(0))),
+        "clock_read_device" | "clock_read_work_group" | "clock_read_sub_group" => {
+            each(FIXED, "ulong()", |[]| call_host(nanoseconds, false, &[]))
+        }
+        "clock_read_hilo_device" | "clock_read_hilo_work_group" | "clock_read_hilo_sub_group" => {
+            whole(FIXED, "uint2()", |_| {
+                let ticks = call_host(nanoseconds, false, &[]);
+                smallvec![ticks, ticks >> 32]
+            })
+        }
         _ => return None,
     })
+}
+
+extern "C" fn nanoseconds(_: u64, _: u64, _: u64, _: u64) -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_nanos() as u64
 }
 
 fn by_dimension(fact: Query, beyond: i64) -> Definition {
@@ -42,7 +63,7 @@ fn by_dimension(fact: Query, beyond: i64) -> Definition {
         let along = |dimension: u8| Expr::emit(Op::Query(fact, dimension), Number::ULONG, &[]);
         match dimension.constant() {
             Some(known @ 0..3) => along(known as u8),
-            _ => (0..3).fold(dimension.to(Number::ULONG).like(beyond), |rest, index| {
+            _ => (0..3).fold(literal(Number::ULONG, beyond), |rest, index| {
                 rest.unless(dimension.eq(i64::from(index)), along(index))
             }),
         }
