@@ -8,6 +8,7 @@ pub mod ir;
 mod link;
 pub mod module;
 pub mod options;
+pub mod spirv;
 mod stack;
 pub mod target;
 
