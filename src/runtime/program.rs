@@ -10,10 +10,10 @@ use parking_lot::Mutex;
 
 use super::binary::Binary;
 use super::float_mode::in_default_mode;
-use super::unit::{Constants, Header, Input, Unit, spirv_constants};
+use super::unit::{Constants, Header, Input, Unit};
 use super::{Context, Device, Object, Result, Shared, bail, ensure, error, trace};
 use crate::compiler::options::{Options, Stage};
-use crate::compiler::{self, on_large_stack};
+use crate::compiler::{self, on_large_stack, spirv};
 use crate::launch::Executable;
 use crate::settings::settings;
 
@@ -56,8 +56,8 @@ impl Program {
     }
 
     pub fn from_spirv(context: &Shared<Context>, bytes: &[u8]) -> Result<Shared<Program>> {
-        let constants = spirv_constants(bytes).map_err(|problem| error!(CL_INVALID_VALUE, "{problem}"))?;
-        Ok(Program::new(context, context.devices.clone(), Origin::Spirv(bytes.into(), constants)))
+        let binary = spirv::Binary::parse(bytes).map_err(|problem| error!(CL_INVALID_VALUE, "{problem}"))?;
+        Ok(Program::new(context, context.devices.clone(), Origin::Spirv(bytes.into(), binary.spec_constants())))
     }
 
     pub fn from_binary(

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::compiler::Error;
 use crate::compiler::module::Module;
+use crate::compiler::{Error, spirv};
 
 /// The name by which source may include a header, and its text.
 pub type Header = (String, Vec<u8>);
@@ -46,11 +46,13 @@ impl Unit {
 
     /// Compiles the input, unless that has been done.
     pub fn module(&mut self, _log: &mut String) -> Result<Arc<Module>, Error> {
-        self.module.clone().ok_or_else(|| Error::Unsupported("SPIR-V".into()))
+        if let Some(module) = &self.module {
+            return Ok(module.clone());
+        }
+        let module = match &self.input {
+            Input::Portable(_) => return Err(Error::Unsupported("OpenCL C".into())),
+            Input::Spirv(bytes, constants) => spirv::Binary::parse(bytes)?.module(constants)?,
+        };
+        Ok(self.module.insert(Arc::new(module)).clone())
     }
-}
-
-/// The id and the size in bytes of each specialisation constant, if this is a SPIR-V module.
-pub fn spirv_constants(_bytes: &[u8]) -> Result<Vec<(u32, usize)>, Error> {
-    Ok(Vec::new())
 }
