@@ -9,7 +9,8 @@ use super::handle::{Borrowed, Handle, ensure_same_context};
 use super::memory::{check_flags, check_host_pointer, inherit_flags, map};
 use super::pointer::{In, Out, invalid_property};
 use super::queue::Enqueue;
-use crate::runtime::{BASE_ALIGNMENT, Context, Event, Memory, Place, Queue, Result, Shape, Shared, Transfer, ensure};
+use super::transfer::Side;
+use crate::runtime::{BASE_ALIGNMENT, Context, Event, Memory, Queue, Result, Shape, Shared, ensure};
 
 #[inline]
 pub fn buffer_in(context: &Shared<Context>, handle: Handle<Memory>) -> Result<Borrowed<Memory>> {
@@ -35,10 +36,7 @@ fn create(
 ) -> Result<Handle<Memory>> {
     let buffer = Memory::new(context, own_flags(flags, host)?, properties, size, Shape::Buffer, host.address())?;
     if flags & CL_MEM_COPY_HOST_PTR != 0 {
-        // SAFETY: the buffer is new, and the application vouches for `size` bytes at `host` during the call.
-        context.run_now(unsafe {
-            Transfer::copy(Place::flat(buffer.address), Place::flat(host.address()), [size, 1, 1])
-        })?;
+        context.run_now(Side::range(&buffer, 0, size)?.exchange_from(Side::host(host.address(), size)?))?;
     }
     Ok(Handle::new(buffer))
 }

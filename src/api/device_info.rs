@@ -1,14 +1,20 @@
 //! What `clGetDeviceInfo` answers.
 
+use std::ffi::CString;
+use std::sync::LazyLock;
+
 use opencl_sys::*;
 
+use super::dispatch::ALL_FIELDS;
 use super::handle::{Handle, reference_count};
 use super::info::{Info, unknown};
+use super::pipe::MAX_PACKET_BYTES;
 use super::platform::{self, extensions};
 use super::queue::HOST_QUEUE_FLAGS;
 use crate::compiler::features::{FEATURES, LANGUAGE_VERSIONS, SUB_GROUP_SIZES};
+use crate::compiler::spirv;
 use crate::launch::{MAX_GROUP_SIZE, MAX_LOCAL_BYTES};
-use crate::runtime::{BASE_ALIGNMENT, Device, Result, Shared, machine};
+use crate::runtime::{BASE_ALIGNMENT, Device, Image, Result, Shared, machine};
 use crate::settings::settings;
 
 // From `cl_ext_float_atomics`, which `opencl-sys` lacks.
@@ -21,11 +27,13 @@ const FLOAT_ATOMICS: cl_bitfield = 0b110 | 0b110 << 16;
 /// A kernel that names no sub-group size still runs well in groups of this many.
 pub const PREFERRED_GROUP_MULTIPLE: usize = 16;
 const MAX_PARAMETER_BYTES: usize = 4096;
-const MAX_ARGS: cl_uint = (MAX_PARAMETER_BYTES / size_of::<usize>()) as cl_uint;
-const SPIRV_MINOR_VERSIONS: [u32; 5] = [0, 1, 2, 3, 4];
+const MAX_OBJECT_ARGS: cl_uint = 128;
 
 pub fn answer(device: &Shared<Device>, query: cl_device_info) -> Result<Info> {
-    let answer = identity(device, query).or_else(|| execution(query)).or_else(|| arithmetic(query));
+    let answer = identity(device, query)
+        .or_else(|| intermediate_language(query))
+        .or_else(|| execution(query))
+        .or_else(|| arithmetic(query));
     answer.or_else(|| memory(query)).or_else(|| images_and_pipes(query)).ok_or_else(|| unknown(query))
 }
 
@@ -64,8 +72,6 @@ fn identity(device: &Shared<Device>, query: cl_device_info) -> Option<Info> {
             Info::versions(&versions.map(|&version| ("OpenCL C", version)).collect::<Vec<_>>())
         }
         CL_DEVICE_OPENCL_C_FEATURES => Info::versions(FEATURES),
-        CL_DEVICE_IL_VERSION => Info::text(SPIRV_MINOR_VERSIONS.map(|minor| format!("SPIR-V_1.{minor}")).join(" ")),
-        CL_DEVICE_ILS_WITH_VERSION => Info::versions(&SPIRV_MINOR_VERSIONS.map(|minor| ("SPIR-V", (1, minor, 0)))),
         CL_DEVICE_BUILT_IN_KERNELS => Info::text(""),
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => Info::default(),
 
@@ -85,6 +91,31 @@ fn identity(device: &Shared<Device>, query: cl_device_info) -> Option<Info> {
 /// The same for the same name, in every process.
 fn uuid(name: &str) -> Info {
     Info::list(&[0, 1, 2, 3].map(|word| crc32fast::hash(format!("{word} {} {name}", platform::NAME).as_bytes())))
+}
+
+fn intermediate_language(query: cl_device_info) -> Option<Info> {
+    // These two queries answer with pointers to strings that last as long as the driver.
+    static INSTRUCTION_SETS: LazyLock<Vec<CString>> = LazyLock::new(|| c_strings(spirv::INSTRUCTION_SETS));
+    static EXTENSIONS: LazyLock<Vec<CString>> = LazyLock::new(|| c_strings(spirv::EXTENSIONS));
+    let addresses =
+        |names: &[CString]| Info::list(&names.iter().map(|name| name.as_ptr() as usize).collect::<Vec<_>>());
+    let versions = spirv::VERSIONS.iter();
+    Some(match query {
+        CL_DEVICE_IL_VERSION => {
+            Info::text(versions.map(|(major, minor)| format!("SPIR-V_{major}.{minor}")).collect::<Vec<_>>().join(" "))
+        }
+        CL_DEVICE_ILS_WITH_VERSION => {
+            Info::versions(&versions.map(|&(major, minor)| ("SPIR-V", (major, minor, 0))).collect::<Vec<_>>())
+        }
+        CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS => addresses(&INSTRUCTION_SETS),
+        CL_DEVICE_SPIRV_EXTENSIONS => addresses(&EXTENSIONS),
+        CL_DEVICE_SPIRV_CAPABILITIES => Info::list(spirv::CAPABILITIES),
+        _ => return None,
+    })
+}
+
+fn c_strings(names: &[&str]) -> Vec<CString> {
+    names.iter().flat_map(|&name| CString::new(name)).collect()
 }
 
 fn execution(query: cl_device_info) -> Option<Info> {
@@ -109,7 +140,7 @@ fn execution(query: cl_device_info) -> Option<Info> {
             Info::list(&SUB_GROUP_SIZES.iter().map(|&size| size as usize).collect::<Vec<_>>())
         }
         CL_DEVICE_MAX_PARAMETER_SIZE => MAX_PARAMETER_BYTES.into(),
-        CL_DEVICE_MAX_CONSTANT_ARGS => MAX_ARGS.into(),
+        CL_DEVICE_MAX_CONSTANT_ARGS => MAX_OBJECT_ARGS.into(),
         CL_DEVICE_PRINTF_BUFFER_SIZE => (1usize << 20).into(),
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => 1usize.into(),
         CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR => (CL_DEVICE_KERNEL_CLOCK_SCOPE_DEVICE_KHR
@@ -129,7 +160,14 @@ fn execution(query: cl_device_info) -> Option<Info> {
         | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
         | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => 0u32.into(),
 
-        CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => HOST_QUEUE_FLAGS.into(),
+        CL_DEVICE_QUEUE_ON_HOST_PROPERTIES | CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => {
+            HOST_QUEUE_FLAGS.into()
+        }
+        CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => 0u64.into(),
+        CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => {
+            (CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR | CL_COMMAND_BUFFER_CAPABILITY_SIMULTANEOUS_USE_KHR).into()
+        }
+        CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR => ALL_FIELDS.into(),
         CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => 0u64.into(),
         CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
         | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
@@ -206,23 +244,23 @@ fn memory(query: cl_device_info) -> Option<Info> {
 
 fn images_and_pipes(query: cl_device_info) -> Option<Info> {
     Some(match query {
-        CL_DEVICE_IMAGE_SUPPORT | CL_DEVICE_PIPE_SUPPORT => false.into(),
+        CL_DEVICE_IMAGE_SUPPORT => false.into(),
+        CL_DEVICE_PIPE_SUPPORT => true.into(),
         CL_DEVICE_MAX_READ_IMAGE_ARGS
         | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
         | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
         | CL_DEVICE_MAX_SAMPLERS
-        | CL_DEVICE_IMAGE_PITCH_ALIGNMENT
-        | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT
-        | CL_DEVICE_MAX_PIPE_ARGS
-        | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
-        | CL_DEVICE_PIPE_MAX_PACKET_SIZE => 0u32.into(),
-        CL_DEVICE_IMAGE2D_MAX_WIDTH
-        | CL_DEVICE_IMAGE2D_MAX_HEIGHT
-        | CL_DEVICE_IMAGE3D_MAX_WIDTH
-        | CL_DEVICE_IMAGE3D_MAX_HEIGHT
-        | CL_DEVICE_IMAGE3D_MAX_DEPTH
-        | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
-        | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => 0usize.into(),
+        | CL_DEVICE_MAX_PIPE_ARGS => MAX_OBJECT_ARGS.into(),
+        // In pixels.
+        CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => 1u32.into(),
+        CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT => Image::MAX_2D.into(),
+        CL_DEVICE_IMAGE3D_MAX_WIDTH | CL_DEVICE_IMAGE3D_MAX_HEIGHT | CL_DEVICE_IMAGE3D_MAX_DEPTH => {
+            Image::MAX_3D.into()
+        }
+        CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => Image::MAX_BUFFER_PIXELS.into(),
+        CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => Image::MAX_LAYERS.into(),
+        CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS => 16u32.into(),
+        CL_DEVICE_PIPE_MAX_PACKET_SIZE => MAX_PACKET_BYTES.into(),
         _ => return None,
     })
 }

@@ -10,6 +10,7 @@
 //! | [`Bare`] | | the pointer, or null |
 //! | [`Info`](super::info::Info) | `param_value_size`, `param_value`, `param_value_size_ret` | the code |
 //! | [`Enqueue`](super::queue::Enqueue) | `num_events_in_wait_list`, `event_wait_list`, `event` | the code |
+//! | [`Record`](super::command_buffer::Record) | the sync points' count and list, `sync_point`, `mutable_handle` | the code |
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -20,31 +21,60 @@ use super::handle::{Handle, Kind};
 use super::pointer::{In, Out};
 use crate::runtime::{Context, Result, Shared, catch_panic, report};
 
-/// What an entry point's function returns. An appended parameter of type `()` takes no room in the ABI.
+/// What an entry point's function returns.
 pub trait Reply: Sized {
-    type A: Copy;
-    type B: Copy;
-    type C: Copy;
+    type Tail: Parameters;
     type Returned;
 
-    fn deliver(self, tail: Tail<Self>) -> Result<Self::Returned>;
+    fn deliver(self, tail: Self::Tail) -> Result<Self::Returned>;
 
-    fn refuse(code: cl_int, tail: Tail<Self>) -> Self::Returned;
+    fn refuse(code: cl_int, tail: Self::Tail) -> Self::Returned;
 }
 
-pub type Tail<R> = (<R as Reply>::A, <R as Reply>::B, <R as Reply>::C);
+pub type Tail<R> = <R as Reply>::Tail;
+
+/// A tuple of appended parameters, padded to four with `()`, which takes no room in the ABI.
+pub trait Parameters: Copy {
+    type A;
+    type B;
+    type C;
+    type D;
+
+    fn gather(padded: (Self::A, Self::B, Self::C, Self::D)) -> Self;
+}
+
+macro_rules! parameters {
+    ($(<$($used:ident),*> $a:ty, $b:ty, $c:ty, $d:ty;)*) => {$(
+        impl<$($used: Copy),*> Parameters for ($($used,)*) {
+            type A = $a;
+            type B = $b;
+            type C = $c;
+            type D = $d;
+
+            #[allow(non_snake_case, clippy::unused_unit)]
+            fn gather(($($used,)* ..): ($a, $b, $c, $d)) -> Self {
+                ($($used,)*)
+            }
+        }
+    )*};
+}
+
+parameters! {
+    <> (), (), (), ();
+    <A> A, (), (), ();
+    <A, B, C> A, B, C, ();
+    <A, B, C, D> A, B, C, D;
+}
 
 impl Reply for () {
-    type A = ();
-    type B = ();
-    type C = ();
+    type Tail = ();
     type Returned = cl_int;
 
-    fn deliver(self, _: Tail<Self>) -> Result<cl_int> {
+    fn deliver(self, (): ()) -> Result<cl_int> {
         Ok(CL_SUCCESS)
     }
 
-    fn refuse(code: cl_int, _: Tail<Self>) -> cl_int {
+    fn refuse(code: cl_int, _: Self::Tail) -> cl_int {
         code
     }
 }
@@ -63,17 +93,15 @@ impl<T: Kind> Nullable for Handle<T> {
 }
 
 impl<T: Nullable> Reply for T {
-    type A = Out<cl_int>;
-    type B = ();
-    type C = ();
+    type Tail = (Out<cl_int>,);
     type Returned = T;
 
-    fn deliver(self, (errcode, ..): Tail<Self>) -> Result<T> {
+    fn deliver(self, (errcode,): Self::Tail) -> Result<T> {
         errcode.set(CL_SUCCESS);
         Ok(self)
     }
 
-    fn refuse(code: cl_int, (errcode, ..): Tail<Self>) -> T {
+    fn refuse(code: cl_int, (errcode,): Self::Tail) -> T {
         errcode.set(code);
         T::NULL
     }
@@ -83,16 +111,14 @@ impl<T: Nullable> Reply for T {
 pub struct Bare(pub *mut c_void);
 
 impl Reply for Bare {
-    type A = ();
-    type B = ();
-    type C = ();
+    type Tail = ();
     type Returned = *mut c_void;
 
-    fn deliver(self, _: Tail<Self>) -> Result<*mut c_void> {
+    fn deliver(self, _: Self::Tail) -> Result<*mut c_void> {
         Ok(self.0)
     }
 
-    fn refuse(_: cl_int, _: Tail<Self>) -> *mut c_void {
+    fn refuse(_: cl_int, _: Self::Tail) -> *mut c_void {
         null_mut()
     }
 }
@@ -161,7 +187,7 @@ macro_rules! entry_point {
             $crate::api::entry::entry_point!(
                 function [#[unsafe(export_name = concat!("PO", stringify!($name)))]]
                 alias($($arg: $type),*) -> $reply, tail {
-                    $name($($arg,)* tail.0, tail.1, tail.2)
+                    $name($($arg,)* tail.0, tail.1, tail.2, tail.3)
                 }
             );
         };
@@ -179,17 +205,19 @@ macro_rules! entry_point {
         #[allow(non_snake_case, improper_ctypes_definitions)]
         extern "C" fn $name(
             $($arg: $type,)*
-            a: <$reply as $crate::api::entry::Reply>::A,
-            b: <$reply as $crate::api::entry::Reply>::B,
-            c: <$reply as $crate::api::entry::Reply>::C,
+            a: <$crate::api::entry::Tail<$reply> as $crate::api::entry::Parameters>::A,
+            b: <$crate::api::entry::Tail<$reply> as $crate::api::entry::Parameters>::B,
+            c: <$crate::api::entry::Tail<$reply> as $crate::api::entry::Parameters>::C,
+            d: <$crate::api::entry::Tail<$reply> as $crate::api::entry::Parameters>::D,
         ) -> <$reply as $crate::api::entry::Reply>::Returned {
-            let $tail = (a, b, c);
+            let $tail = (a, b, c, d);
             $body
         }
     };
-    (call $name:ident($($arg:ident),*) -> $reply:ty, $tail:ident $body:block) => {
-        $crate::api::entry::call(stringify!($name), ($($arg,)* (),).0, $tail, || -> Result<$reply> { $body })
-    };
+    (call $name:ident($($arg:ident),*) -> $reply:ty, $tail:ident $body:block) => {{
+        let tail = $crate::api::entry::Parameters::gather($tail);
+        $crate::api::entry::call(stringify!($name), ($($arg,)* (),).0, tail, || -> Result<$reply> { $body })
+    }};
     (slot core, $table:ident, $name:ident) => {
         // SAFETY: the slot is a pointer to a function, and this is the function of the slot's name.
         unsafe { (&raw mut $table.$name).cast::<*const ()>().write($name as *const ()) }

@@ -10,7 +10,8 @@ use super::icd::dispatch_table;
 use super::platform::Platform;
 use super::pointer::{In, UserData, required};
 use crate::runtime::{
-    Context, Device, Error, Event, Header, Kernel, Memory, Object, Program, Queue, Result, Shared, error,
+    CommandBuffer, Context, Device, Dispatch, Error, Event, Header, Kernel, Memory, Object, Program, Queue, Result,
+    Sampler, Shared, error,
 };
 
 /// A type of object that has handles.
@@ -47,6 +48,9 @@ kinds! {
     Program: b"prog", CL_INVALID_PROGRAM, "program", |program| Some(&program.context);
     Kernel: b"kern", CL_INVALID_KERNEL, "kernel", |kernel| Some(&kernel.program.context);
     Event: b"even", CL_INVALID_EVENT, "event", |event| Some(event.context());
+    Sampler: b"samp", CL_INVALID_SAMPLER, "sampler", |sampler| Some(&sampler.context);
+    CommandBuffer: b"cbuf", CL_INVALID_COMMAND_BUFFER_KHR, "command buffer", |buffer| Some(&buffer.queue.context);
+    Dispatch: b"disp", CL_INVALID_MUTABLE_COMMAND_KHR, "mutable command", |dispatch| Some(&dispatch.kernel.program.context);
 }
 
 /// An object that the application's reference keeps alive during a call.
@@ -73,10 +77,16 @@ impl<T: Kind> Handle<T> {
 
     /// Hands a new object to the application, with a reference count of one.
     pub fn new(object: Shared<T>) -> Self {
-        object.header.dispatch.store(dispatch_table(), Relaxed);
-        object.header.kind.store(T::TAG, Relaxed);
+        Handle::uncounted(&object);
         object.header.references.store(1, Relaxed);
         Handle(Arc::into_raw(object))
+    }
+
+    /// Hands out an object that the application cannot retain, and that lives as long as its owner.
+    pub fn uncounted(object: &Shared<T>) -> Self {
+        object.header.dispatch.store(dispatch_table(), Relaxed);
+        object.header.kind.store(T::TAG, Relaxed);
+        Handle::of(object)
     }
 
     /// The handle of an object that has been through [`Handle::new`]. It is not retained.
@@ -108,7 +118,7 @@ impl<T: Kind> Handle<T> {
         if header.dispatch.load(Relaxed) != dispatch_table() || header.kind.load(Relaxed) != T::TAG {
             return Err(T::invalid());
         }
-        // SAFETY: only `new` writes that header, for a pointer from `Arc::into_raw`. The count is left alone.
+        // SAFETY: only `uncounted` writes that header, into an `Arc` of this type. The count is left alone.
         Ok(ManuallyDrop::new(unsafe { Arc::from_raw(self.0) }))
     }
 

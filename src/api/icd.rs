@@ -6,15 +6,13 @@ use std::ptr::null_mut;
 use std::sync::LazyLock;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
-use opencl_sys::{CL_INVALID_OPERATION, cl_int, cl_uint};
+use opencl_sys::{CL_INVALID_OPERATION, cl_int};
 
 use super::entry::{Bare, entry_points};
 use super::handle::Handle;
-use super::info::Info;
 use super::platform::Platform;
-use super::pointer::{In, Out};
-use super::queue::Enqueue;
-use crate::runtime::{Context, Memory, Queue, Result, bail};
+use super::pointer::In;
+use crate::runtime::Result;
 
 type Module = (fn(&str) -> Option<*mut c_void>, fn(&mut cl_icd_dispatch));
 
@@ -24,17 +22,24 @@ macro_rules! modules {
 
 const MODULES: &[Module] = modules!(
     buffer,
+    command_buffer,
     context,
     device,
+    dispatch,
     event,
     icd,
+    image,
+    image_transfer,
     kernel,
     kernel_info,
     launch,
     memory,
+    pipe,
     platform,
     program,
     queue,
+    sampler,
+    sharing,
     svm,
     transfer,
     usm
@@ -79,10 +84,6 @@ fn find(name: In<c_char>) -> Bare {
     Bare(MODULES.iter().find_map(|(address_of, _)| address_of(name)).unwrap_or(null_mut()))
 }
 
-fn no_gl<T>() -> Result<T> {
-    bail!(CL_INVALID_CONTEXT, "the context was not made from an OpenGL context: sharing is not offered");
-}
-
 entry_points!(
     #[core("1.0")]
     fn clGetExtensionFunctionAddress(name: In<c_char>) -> Result<Bare> {
@@ -92,78 +93,5 @@ entry_points!(
     #[core("1.2")]
     fn clGetExtensionFunctionAddressForPlatform(platform: Handle<Platform>, name: In<c_char>) -> Result<Bare> {
         platform.get().map(|_| find(name))
-    }
-
-    // `libOpenCL.so.1` exports the OpenGL functions, so programs that never call them may still import them.
-
-    #[core("1.0")]
-    fn clCreateFromGLBuffer(_context: Handle<Context>, _flags: u64, _buffer: cl_uint) -> Result<Handle<Memory>> {
-        no_gl()
-    }
-
-    #[core("1.0")]
-    fn clCreateFromGLRenderbuffer(_context: Handle<Context>, _flags: u64, _buffer: cl_uint) -> Result<Handle<Memory>> {
-        no_gl()
-    }
-
-    #[core("1.2")]
-    fn clCreateFromGLTexture(
-        _context: Handle<Context>,
-        _flags: u64,
-        _target: cl_uint,
-        _level: cl_int,
-        _texture: cl_uint,
-    ) -> Result<Handle<Memory>> {
-        no_gl()
-    }
-
-    #[core("1.0")]
-    fn clCreateFromGLTexture2D(
-        _context: Handle<Context>,
-        _flags: u64,
-        _target: cl_uint,
-        _level: cl_int,
-        _texture: cl_uint,
-    ) -> Result<Handle<Memory>> {
-        no_gl()
-    }
-
-    #[core("1.0")]
-    fn clCreateFromGLTexture3D(
-        _context: Handle<Context>,
-        _flags: u64,
-        _target: cl_uint,
-        _level: cl_int,
-        _texture: cl_uint,
-    ) -> Result<Handle<Memory>> {
-        no_gl()
-    }
-
-    #[core("1.0")]
-    fn clGetGLObjectInfo(_memory: Handle<Memory>, _kind: Out<cl_uint>, _name: Out<cl_uint>) -> Result<()> {
-        bail!(CL_INVALID_GL_OBJECT, "the memory object has no OpenGL object");
-    }
-
-    #[core("1.0")]
-    fn clGetGLTextureInfo(_memory: Handle<Memory>, _query: cl_uint) -> Result<Info> {
-        bail!(CL_INVALID_GL_OBJECT, "the memory object has no OpenGL texture");
-    }
-
-    #[core("1.0")]
-    fn clEnqueueAcquireGLObjects(
-        _queue: Handle<Queue>,
-        _count: cl_uint,
-        _objects: In<Handle<Memory>>,
-    ) -> Result<Enqueue> {
-        no_gl()
-    }
-
-    #[core("1.0")]
-    fn clEnqueueReleaseGLObjects(
-        _queue: Handle<Queue>,
-        _count: cl_uint,
-        _objects: In<Handle<Memory>>,
-    ) -> Result<Enqueue> {
-        no_gl()
     }
 );

@@ -3,7 +3,7 @@
 use opencl_sys::{CL_NAME_VERSION_MAX_NAME_SIZE, CL_SUCCESS, cl_bool, cl_int, cl_name_version, cl_uint, make_version};
 use smallvec::SmallVec;
 
-use super::entry::{Reply, Tail};
+use super::entry::Reply;
 use super::handle::Handle;
 use super::pointer::Out;
 use crate::compiler::features::Version;
@@ -68,12 +68,10 @@ impl From<bool> for Info {
 }
 
 impl Reply for Info {
-    type A = usize;
-    type B = Out<u8>;
-    type C = Out<usize>;
+    type Tail = (usize, Out<u8>, Out<usize>);
     type Returned = cl_int;
 
-    fn deliver(self, (room, value, size): Tail<Self>) -> Result<cl_int> {
+    fn deliver(self, (room, value, size): Self::Tail) -> Result<cl_int> {
         let needed = self.0.len();
         ensure!(value.is_null() || room >= needed, CL_INVALID_VALUE, "the answer takes {needed} bytes, not {room}");
         value.set_all(&self.0);
@@ -81,7 +79,7 @@ impl Reply for Info {
         Ok(CL_SUCCESS)
     }
 
-    fn refuse(code: cl_int, _: Tail<Self>) -> cl_int {
+    fn refuse(code: cl_int, _: Self::Tail) -> cl_int {
         code
     }
 }

@@ -4,14 +4,16 @@ use std::ffi::c_char;
 use std::sync::Arc;
 
 use opencl_sys::*;
+use smallvec::SmallVec;
 
 use super::buffer::buffer_in;
 use super::entry::entry_points;
 use super::handle::Handle;
+use super::image::image_of;
 use super::pointer::{In, Out, null};
 use crate::compiler::ir::Space;
-use crate::compiler::module::{ArgInfo, ArgKind};
-use crate::runtime::{Arg, Kernel, Memory, Program, Result, bail, ensure, error};
+use crate::compiler::module::{ArgInfo, ArgKind, ImageAccess, ImageShape};
+use crate::runtime::{Arg, Kernel, Memory, Program, Result, Sampler, Shape, bail, ensure, error};
 
 #[inline]
 pub fn arg_info(kernel: &Kernel, index: cl_uint) -> Result<&ArgInfo> {
@@ -34,7 +36,7 @@ pub fn checked_arg(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) 
         ArgKind::Value(layout) => {
             ensure!(!value.is_null(), CL_INVALID_ARG_VALUE, "the value of argument {index} is null");
             ensure_size(layout.size as usize)?;
-            Arg::Value(smallvec::SmallVec::from_slice(value.slice(size).unwrap_or_default()))
+            Arg::Value(SmallVec::from_slice(value.slice(size).unwrap_or_default()))
         }
         ArgKind::Pointer(Space::Local) => {
             ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "argument {index} is local memory, which takes no value");
@@ -45,8 +47,41 @@ pub fn checked_arg(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) 
             buffer if buffer.is_null() => Arg::Pointer(0),
             buffer => Arg::Memory(Arc::downgrade(&*buffer_in(context, buffer)?)),
         },
-        ArgKind::Image(..) | ArgKind::Pipe(_) | ArgKind::Sampler => bail!(CL_INVALID_ARG_VALUE, "not offered"),
+        ArgKind::Image(shape, access) => {
+            let image = memory()?.get_in(context)?;
+            check_image(&image, shape, access)?;
+            Arg::Memory(Arc::downgrade(&image))
+        }
+        ArgKind::Pipe(_) => {
+            let pipe = memory()?.get_in(context)?;
+            ensure!(matches!(pipe.shape, Shape::Pipe { .. }), CL_INVALID_MEM_OBJECT, "argument {index} takes a pipe");
+            Arg::Memory(Arc::downgrade(&pipe))
+        }
+        ArgKind::Sampler => {
+            ensure_size(size_of::<usize>())?;
+            let sampler = value.cast().read().unwrap_or(Handle::<Sampler>::NULL).get_in(context)?;
+            Arg::Value(SmallVec::from_slice(&sampler.bits().to_ne_bytes()))
+        }
     })
+}
+
+fn check_image(memory: &Memory, shape: ImageShape, access: ImageAccess) -> Result {
+    let kind = match shape {
+        ImageShape::D1 => CL_MEM_OBJECT_IMAGE1D,
+        ImageShape::D1Array => CL_MEM_OBJECT_IMAGE1D_ARRAY,
+        ImageShape::D1Buffer => CL_MEM_OBJECT_IMAGE1D_BUFFER,
+        ImageShape::D2 | ImageShape::D2Depth => CL_MEM_OBJECT_IMAGE2D,
+        ImageShape::D2Array | ImageShape::D2ArrayDepth => CL_MEM_OBJECT_IMAGE2D_ARRAY,
+        ImageShape::D3 => CL_MEM_OBJECT_IMAGE3D,
+    };
+    ensure!(image_of(memory)?.kind == kind, CL_INVALID_MEM_OBJECT, "the argument takes an image of type {kind:#x}");
+    let forbidden = match access {
+        ImageAccess::ReadOnly => CL_MEM_WRITE_ONLY,
+        ImageAccess::WriteOnly => CL_MEM_READ_ONLY,
+        ImageAccess::ReadWrite => 0,
+    };
+    ensure!(memory.flags & forbidden == 0, CL_INVALID_ARG_VALUE, "the image's flags forbid the argument's access");
+    Ok(())
 }
 
 #[inline]

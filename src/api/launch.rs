@@ -115,7 +115,10 @@ entry_points!(
             resources.extend(buffer.map(|buffer| Arc::clone(&buffer) as Resource));
         }
         // A copy from the heap is aligned as the function would expect of `malloc`.
-        let call = move || function(if size == 0 { std::ptr::null_mut() } else { bytes.clone().as_mut_ptr().cast() });
+        let call = move || {
+            let mut copy = bytes.clone();
+            function(if size == 0 { std::ptr::null_mut() } else { copy.as_mut_ptr().cast() });
+        };
         Ok(Enqueue::new(queue, CL_COMMAND_NATIVE_KERNEL, Command::call(call).holding(resources)))
     }
 );

@@ -110,6 +110,8 @@ entry_points!(
         Ok(match query {
             CL_MEM_TYPE => match &memory.shape {
                 Shape::Buffer => CL_MEM_OBJECT_BUFFER.into(),
+                Shape::Image(image) => image.kind.into(),
+                Shape::Pipe { .. } => CL_MEM_OBJECT_PIPE.into(),
             },
             CL_MEM_FLAGS => memory.flags.into(),
             CL_MEM_SIZE => memory.size.into(),

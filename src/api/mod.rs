@@ -5,22 +5,29 @@
 //! points themselves need little `unsafe`.
 
 mod buffer;
+mod command_buffer;
 mod context;
 mod device;
 mod device_info;
+mod dispatch;
 mod entry;
 mod event;
 mod handle;
 mod icd;
+mod image;
+mod image_transfer;
 mod info;
 mod kernel;
 mod kernel_info;
 mod launch;
 mod memory;
+mod pipe;
 mod platform;
 mod pointer;
 mod program;
 mod queue;
+mod sampler;
+mod sharing;
 mod svm;
 mod transfer;
 mod usm;

@@ -19,10 +19,15 @@ pub const NUMERIC_VERSION: cl_version = make_version(3, 0, 0);
 /// The extensions that do not change the kernel language.
 const HOST_EXTENSIONS: &[(&str, Version)] = &[
     ("cl_khr_icd", (1, 0, 0)),
+    ("cl_khr_command_buffer", (0, 9, 8)),
+    ("cl_khr_command_buffer_mutable_dispatch", (0, 9, 5)),
     ("cl_khr_create_command_queue", (1, 0, 0)),
     ("cl_khr_device_uuid", (1, 0, 0)),
     ("cl_khr_extended_versioning", (1, 0, 0)),
     ("cl_khr_il_program", (1, 0, 0)),
+    ("cl_khr_spirv_linkonce_odr", (1, 0, 0)),
+    ("cl_khr_spirv_no_integer_wrap_decoration", (1, 0, 0)),
+    ("cl_khr_spirv_queries", (1, 0, 0)),
     ("cl_khr_suggested_local_work_size", (1, 0, 0)),
     ("cl_ext_buffer_device_address", (1, 0, 2)),
     ("cl_intel_global_variable_access", (1, 0, 0)),

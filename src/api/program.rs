@@ -50,17 +50,15 @@ fn headers(
 struct Linked(Handle<Program>, cl_int);
 
 impl Reply for Linked {
-    type A = Out<cl_int>;
-    type B = ();
-    type C = ();
+    type Tail = (Out<cl_int>,);
     type Returned = Handle<Program>;
 
-    fn deliver(self, (errcode, ..): Tail<Self>) -> Result<Handle<Program>> {
+    fn deliver(self, (errcode,): Self::Tail) -> Result<Handle<Program>> {
         errcode.set(self.1);
         Ok(self.0)
     }
 
-    fn refuse(code: cl_int, tail: Tail<Self>) -> Handle<Program> {
+    fn refuse(code: cl_int, tail: Self::Tail) -> Handle<Program> {
         Handle::refuse(code, tail)
     }
 }

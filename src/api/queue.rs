@@ -3,7 +3,7 @@
 use opencl_sys::*;
 
 use super::device::device_among;
-use super::entry::{Reply, Tail, entry_points};
+use super::entry::{Reply, entry_points};
 use super::event::{event_list, wait_list};
 use super::handle::{Borrowed, Handle, reference_count};
 use super::info::{Info, unknown};
@@ -64,18 +64,16 @@ impl Enqueue {
 }
 
 impl Reply for Enqueue {
-    type A = cl_uint;
-    type B = In<Handle<Event>>;
-    type C = Out<Handle<Event>>;
+    type Tail = (cl_uint, In<Handle<Event>>, Out<Handle<Event>>);
     type Returned = cl_int;
 
     #[inline]
-    fn deliver(self, (count, list, event): Tail<Self>) -> Result<cl_int> {
+    fn deliver(self, (count, list, event): Self::Tail) -> Result<cl_int> {
         let prerequisites = wait_list(&self.queue.context, count, list)?;
         self.after(prerequisites, event).map(|()| CL_SUCCESS)
     }
 
-    fn refuse(code: cl_int, _: Tail<Self>) -> cl_int {
+    fn refuse(code: cl_int, _: Self::Tail) -> cl_int {
         code
     }
 }

@@ -95,6 +95,14 @@ impl Side {
         Ok(Side { owner: allocation.map(|allocation| allocation as Resource), ..Side::host(address, size)? })
     }
 
+    pub fn address(&self) -> usize {
+        self.place.address
+    }
+
+    pub fn extent(&self) -> Extent {
+        self.extent
+    }
+
     pub fn owned_by(self, owner: Resource) -> Side {
         Side { owner: Some(owner), ..self }
     }

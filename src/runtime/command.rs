@@ -41,6 +41,25 @@ impl Command {
         Command::new(Work::Call(Box::new(function)), Resources::new())
     }
 
+    /// The commands one after another.
+    pub(super) fn sequence(commands: impl DoubleEndedIterator<Item = Result<Command>>) -> Result<Command> {
+        let mut whole = Command::default();
+        for command in commands.rev() {
+            let Command { first, rest, resources } = command?;
+            whole.rest.extend(rest.into_iter().chain(first));
+            whole.resources.extend(resources);
+        }
+        Ok(whole)
+    }
+
+    /// The same again, for a command that is a transfer or does nothing.
+    pub(super) fn repeat_transfer(&self) -> Command {
+        match &self.first {
+            Some(Work::Transfer(transfer)) => Command::new(Work::Transfer(transfer.clone()), self.resources.clone()),
+            _ => Command::default(),
+        }
+    }
+
     pub fn holding(mut self, resources: impl IntoIterator<Item = Resource>) -> Command {
         self.resources.extend(resources);
         self
@@ -55,7 +74,7 @@ impl Command {
     }
 
     pub(super) fn is_tiny(&self) -> bool {
-        self.steps().all(Work::is_tiny)
+        self.steps().try_fold(TINY_NANOSECONDS, |left, work| left.checked_sub(work.nanoseconds()?)).is_some()
     }
 
     /// Runs all of it on this thread.

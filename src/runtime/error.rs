@@ -19,6 +19,10 @@ impl Error {
     pub fn code(&self) -> cl_int {
         self.0.0
     }
+
+    pub fn reason(&self) -> &str {
+        &self.0.2
+    }
 }
 
 impl fmt::Display for Error {

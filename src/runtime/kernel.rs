@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::command::{Resources, Work};
 use super::float_mode::in_default_mode;
-use super::{Command, Device, Error, Memory, Object, Program, Result, Shared, bail, ensure, error, trace};
+use super::{Command, Device, Error, Memory, Object, Program, Resource, Result, Shared, bail, ensure, error, trace};
 use crate::compiler::module::KernelInfo;
 use crate::launch::{self, Argument, Executable, MAX_GROUP_SIZE, MAX_LOCAL_BYTES, NdRange};
 
@@ -53,6 +53,11 @@ impl Kernel {
     /// The argument's kind has been checked against the kernel's.
     pub fn set_arg(&self, index: usize, arg: Arg) {
         self.args.lock()[index] = arg;
+    }
+
+    pub(super) fn memory_arguments(&self) -> Vec<Resource> {
+        let memory = |arg: &Arg| if let Arg::Memory(memory) = arg { Some(memory.upgrade()? as Resource) } else { None };
+        self.args.lock().iter().filter_map(memory).collect()
     }
 
     /// What a group needs, with the arguments set so far.

@@ -7,7 +7,8 @@ use parking_lot::Mutex;
 
 use super::allocator::Block;
 use super::pointers::{Allocation, ensure_allocatable};
-use super::{BASE_ALIGNMENT, Context, Object, Result, Shared, ensure, error};
+use super::{BASE_ALIGNMENT, Context, Image, Object, Result, Shared, ensure, error};
+use crate::compiler::builtins::Pipe;
 
 pub struct Memory {
     pub context: Shared<Context>,
@@ -23,6 +24,8 @@ pub struct Memory {
 
 pub enum Shape {
     Buffer,
+    Image(Image),
+    Pipe { packet_size: u32, capacity: u32 },
 }
 
 enum Storage {
@@ -54,6 +57,22 @@ impl Memory {
         };
         let (context, maps) = (context.clone(), Mutex::default());
         Ok(Object::new(Memory { context, flags, properties, address, size, shape, storage, maps }))
+    }
+
+    pub fn pipe(
+        context: &Shared<Context>,
+        flags: cl_mem_flags,
+        properties: Vec<cl_mem_properties>,
+        packet_size: u32,
+        capacity: u32,
+    ) -> Result<Shared<Memory>> {
+        let pipe = Pipe::new(packet_size, capacity);
+        let memory =
+            Memory::new(context, flags, properties, pipe.bytes() as usize, Shape::Pipe { packet_size, capacity }, 0)
+                .map_err(|problem| error!(CL_MEM_OBJECT_ALLOCATION_FAILURE, "{}", problem.reason()))?;
+        // SAFETY: the memory is new, aligned, and as large as the pipe asked for.
+        unsafe { (memory.address as *mut Pipe).write(pipe) };
+        Ok(memory)
     }
 
     /// A sub-buffer, or an image in another object's memory.

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::event::Events;
 use super::wait::until_finished;
-use super::{Command, Context, Device, Event, Object, Result, Shared, Transfer, machine, wait};
+use super::{Command, Context, Device, Event, Object, Result, Shared, machine, wait};
 
 /// Past this many unfinished commands, an application that enqueues without ever waiting is held back.
 const BACKLOG: usize = 16 << 10;
@@ -137,9 +137,8 @@ impl Queue {
 }
 
 impl Object<Context> {
-    /// Runs a transfer that belongs to no queue, on the device's threads if it is large.
-    pub fn run_now(self: &Shared<Context>, transfer: Transfer) -> Result {
-        let command = Command::transfer(transfer);
+    /// Runs a command that belongs to no queue, on the device's threads if it is large.
+    pub fn run_now(self: &Shared<Context>, command: Command) -> Result {
         if command.is_tiny() {
             return command.run();
         }
