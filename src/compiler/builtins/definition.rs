@@ -51,7 +51,6 @@ impl Definition {
 pub struct Call<'a> {
     pub args: &'a [Exprs],
     pub params: &'a [ValueType],
-    pub result: ValueType,
 }
 
 impl Call<'_> {

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::types::Number;
 use crate::compiler::ir::{
-    Access, Binary, Builder, Cast, Condition, HostFunction, Op, Query, Scalar, Type, Unary, Value, Values,
+    Access, Binary, Builder, Cast, Condition, HostFunction, NoWrap, Op, Query, Scalar, Type, Unary, Value, Values,
 };
 
 scoped_thread_local!(static mut BUILDER: Builder);
@@ -171,6 +171,11 @@ impl Expr {
     pub fn binary(self, op: Binary, other: impl Operand) -> Expr {
         let other = self.like(other);
         Expr::build(self.number, |b| b.binary(op, self.value, other.value))
+    }
+
+    /// A signed sum or product that is known not to overflow.
+    pub fn exactly(self, op: Binary, other: Expr) -> Expr {
+        Expr::build(self.number, |b| b.binary_no_wrap(op, NoWrap::SIGNED, self.value, other.value))
     }
 
     /// The one of three things that suits a float, a signed or an unsigned expression.

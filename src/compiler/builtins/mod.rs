@@ -4,8 +4,6 @@
 //! [`emit`]. Short built-ins are emitted in place. Long ones become calls of `__cl_*` functions, which
 //! are built once in a process and which the inliner gets from [`library_function`].
 
-#![allow(dead_code)]
-
 mod atomic;
 mod collective;
 mod common;
@@ -13,8 +11,10 @@ mod convert;
 mod definition;
 mod expr;
 mod geometric;
+mod image;
 mod integer;
 mod library;
+mod math;
 mod memory;
 mod pipe;
 mod printf;
@@ -29,6 +29,7 @@ use std::fmt;
 pub use atomic::{atomic, atomic_store};
 pub use collective::{Collective, Scope, collective};
 pub use convert::{Rounding, convert};
+pub use image::{ImageDescriptor, ImageFormat};
 pub use library::library_function;
 pub use pipe::Pipe;
 pub use signature::Params;
@@ -61,6 +62,7 @@ fn define(name: &str, args: &[ValueType]) -> Option<Definition> {
         integer::define,
         geometric::define,
         relational::define,
+        math::define,
         convert::define,
         memory::define,
         atomic::define,
@@ -68,6 +70,7 @@ fn define(name: &str, args: &[ValueType]) -> Option<Definition> {
         sub_group::define,
         printf::define,
         pipe::define,
+        image::define,
     ];
     families.iter().find_map(|define| define(name, args))
 }
@@ -94,7 +97,7 @@ pub fn emit(builder: &mut Builder, overload: &Overload, args: &[Values]) -> Valu
     let held_as = |ty: ValueType| if let ValueType::Number(number) = ty { number } else { Number::ULONG };
     let typed = |(arg, &param): (&Values, _)| arg.iter().map(|&value| Expr::new(value, held_as(param))).collect();
     let args: Vec<Exprs> = args.iter().zip(&overload.params).map(typed).collect();
-    let call = Call { args: &args, params: &overload.params, result: overload.result };
+    let call = Call { args: &args, params: &overload.params };
     let result = held_as(overload.result);
     let declared =
         |part: Expr| if part.ty().is_bool() && result.width > 1 { part.mask(result) } else { part.to(result) };

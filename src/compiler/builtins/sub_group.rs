@@ -6,9 +6,11 @@ use smallvec::smallvec;
 
 use super::definition::{Call, Definition, FIXED, NUMBERS, action, each, single, whole};
 use super::expr::{Expr, Exprs, literal, query};
+use super::image::{read_block, write_block};
 use super::relational::component;
 use super::types::{Number, ValueType, split_width};
 use crate::compiler::ir::{Access, Op, Query, SubGroup};
+use crate::compiler::module::{ImageAccess, ImageShape};
 
 pub fn define(name: &str, args: &[ValueType]) -> Option<Definition> {
     let moved = |source: fn(Expr) -> Expr| each(NUMBERS, "T(T, uint)", move |[x, by]| shuffle(x, source(by)));
@@ -57,7 +59,7 @@ pub fn define(name: &str, args: &[ValueType]) -> Option<Definition> {
     })
 }
 
-pub fn own_id() -> Expr {
+fn own_id() -> Expr {
     query(Query::SubGroupLocalId).to(Number::UINT)
 }
 
@@ -111,19 +113,26 @@ fn block_access(name: &str, args: &[ValueType]) -> Option<Definition> {
     let types = [("uc", Number::UCHAR), ("us", Number::USHORT), ("ui", Number::UINT), ("ul", Number::ULONG)];
     let element = types.iter().find(|(name, _)| *name == letters)?.1;
     let block = element.with_width(width);
-    let _ = args;
+    let is_image = |refused: ImageAccess| matches!(args.first(), Some(ValueType::Image(ImageShape::D2, access)) if *access != refused);
     let address = move |call: &Call, at: usize| {
         let index = query(Query::MaxSubGroupSize) * at as i64 + query(Query::SubGroupLocalId);
         call.arg(0).offset(index * i64::from(element.bytes()))
     };
+    let column = move |call: &Call| call.arg(1) + own_id() * i64::from(element.bytes());
+    let row = |call: &Call, at: usize| call.args[1][1] + at as i64;
+    let components = move || 0..usize::from(width);
     Some(match direction {
+        "read" if is_image(ImageAccess::WriteOnly) => whole(FIXED, format!("{block}(_, int2)"), move |call| {
+            components().map(|at| read_block(call.arg(0), column(call), row(call, at), element)).collect()
+        }),
+        "write" if is_image(ImageAccess::ReadOnly) => action(FIXED, format!("void(_, int2, {block})"), move |call| {
+            components().for_each(|at| write_block(call.arg(0), column(call), row(call, at), call.args[2][at]));
+        }),
         "read" => whole(FIXED, format!("{block}(*{element})"), move |call| {
-            (0..width.into()).map(|at| address(call, at).load(element, Access::plain(call.space(0)))).collect()
+            components().map(|at| address(call, at).load(element, Access::plain(call.space(0)))).collect()
         }),
         "write" => action(FIXED, format!("void(*{element}, {block})"), move |call| {
-            for (at, &value) in call.args[1].iter().enumerate() {
-                address(call, at).store(value, Access::plain(call.space(0)));
-            }
+            components().for_each(|at| address(call, at).store(call.args[1][at], Access::plain(call.space(0))));
         }),
         _ => return None,
     })

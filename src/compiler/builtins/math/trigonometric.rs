@@ -1,0 +1,121 @@
+//! The circular functions and their inverses.
+
+use std::f64::consts::{FRAC_1_PI, FRAC_2_PI, FRAC_PI_2};
+
+use super::coefficients::{ASIN, ATAN, COS, PI, SIN, SIN_HALF_TURN};
+use super::host::{on_host, unless_rare};
+use super::{Rounded, bounded};
+use crate::compiler::builtins::expr::{Expr, rarely};
+
+const HALF_TURN: f64 = std::f64::consts::PI;
+
+/// Whether three parts of pi are too few to reduce the angle.
+fn is_huge(x: Expr) -> Expr {
+    x.abs().gt(2f64.powi(x.per(17, 40)))
+}
+
+/// Negates `x` if that bit of `count` is set.
+fn negated_by_bit(x: Expr, count: Expr, bit: i64) -> Expr {
+    let moved = count << (x.size() - 1 - bit);
+    if bit == 0 { (x.unsigned() ^ moved).reinterpret(x.number) } else { x.times_sign(moved) }
+}
+
+/// `sin(x - count * pi)`, where that angle is within pi / 2 of zero. Rounding must not take it past 1.
+fn reduced_sine(x: Expr, count: Expr) -> Expr {
+    let r = PI.reduce(x, count, 1.0);
+    bounded(SIN_HALF_TURN.odd(r, r * r), -1.0, 1.0)
+}
+
+pub fn sin(x: Expr) -> Expr {
+    let n = Rounded::product(x.abs(), FRAC_1_PI, 0);
+    let usual = negated_by_bit(reduced_sine(x.abs(), n.whole), n.bits, 0).times_sign(x);
+    unless_rare!(usual, is_huge(x) => libm::sin, x)
+}
+
+pub fn cos(x: Expr) -> Expr {
+    let n = Rounded::product(x.abs().fma(FRAC_1_PI, 0.5), 1.0, 0);
+    let usual = negated_by_bit(reduced_sine(x.abs(), n.whole - 0.5), n.bits, 0);
+    unless_rare!(usual, is_huge(x) => libm::cos, x)
+}
+
+/// The sine and cosine of `r` plus some quarter turns, but for their signs. `r` is within pi / 4 of zero.
+fn unsigned_pair(r: Expr, quarters: Expr) -> [Expr; 2] {
+    let (sine, cosine) = (SIN.odd(r, r * r), (r * r).mad(COS.at(r * r), 1));
+    let is_even = (quarters & 1).eq(0);
+    [is_even.select(sine, cosine), is_even.select(cosine, sine)]
+}
+
+fn signed_pair(r: Expr, quarters: Expr) -> [Expr; 2] {
+    let [sine, cosine] = unsigned_pair(r, quarters);
+    [negated_by_bit(sine, quarters, 1), negated_by_bit(cosine, quarters + 1, 1)]
+}
+
+/// `|x|` as a remainder and a count of quarter turns.
+fn in_quarters(x: Expr) -> (Expr, Expr) {
+    let n = Rounded::product(x.abs(), FRAC_2_PI, 0);
+    (PI.reduce(x.abs(), n.whole, 0.5), n.bits)
+}
+
+pub fn sincos(x: Expr) -> [Expr; 2] {
+    let (r, quarters) = in_quarters(x);
+    let [sine, cosine] = signed_pair(r, quarters);
+    rarely(is_huge(x), [sine.times_sign(x), cosine], || [on_host!(libm::sin, x), on_host!(libm::cos, x)])
+}
+
+pub fn tan(x: Expr) -> Expr {
+    let (r, quarters) = in_quarters(x);
+    let [sine, cosine] = unsigned_pair(r, quarters);
+    unless_rare!(negated_by_bit(sine / cosine, quarters, 0).times_sign(x), is_huge(x) => libm::tan, x)
+}
+
+pub fn sincospi(x: Expr) -> [Expr; 2] {
+    let within_turn = (x.abs() * 0.5).floor().fma(-2, x.abs());
+    let n = Rounded::product(within_turn, 2.0, 0);
+    // Adding zero makes every zero positive, as the specification asks.
+    let [sine, cosine] = signed_pair(n.whole.fma(-0.5, within_turn) * HALF_TURN, n.bits).map(|part| part + 0.0);
+    [sine.times_sign(x), cosine]
+}
+
+pub fn tanpi(x: Expr) -> Expr {
+    let [sine, cosine] = sincospi(x);
+    sine / cosine
+}
+
+/// Whether `|x|` is over a half, and `asin |x|` if not. If it is, half of `acos |x|`.
+fn arcsine_parts(x: Expr) -> (Expr, Expr) {
+    let is_large = x.abs().gt(0.5);
+    let square = x.abs().mad(-0.5, 0.5).min(x * x);
+    (is_large, ASIN.odd(is_large.select(square.sqrt(), x.abs()), square))
+}
+
+pub fn asin(x: Expr) -> Expr {
+    let (is_large, angle) = arcsine_parts(x);
+    angle.unless(is_large, angle.mad(-2, FRAC_PI_2)).times_sign(x)
+}
+
+pub fn acos(x: Expr) -> Expr {
+    let (is_large, angle) = arcsine_parts(x);
+    let angle = angle.times_sign(x);
+    is_large.select(angle.mad(2, x.like(0).unless(x.lt(0), HALF_TURN)), FRAC_PI_2 - angle)
+}
+
+/// The arctangent of a ratio from 0 to 1, in a unit of which `half_turn` make half a turn.
+fn first_octant(ratio: Expr, half_turn: f64) -> Expr {
+    let radians = ATAN.odd(ratio, ratio * ratio);
+    if half_turn == HALF_TURN { radians } else { radians * (half_turn / HALF_TURN) }
+}
+
+pub fn atan(x: Expr, half_turn: f64) -> Expr {
+    let (a, one) = (x.abs(), x.like(1));
+    let angle = first_octant(one.min(a) / one.max(a), half_turn);
+    angle.unless(a.gt(1), half_turn / 2.0 - angle).times_sign(x)
+}
+
+pub fn atan2(y: Expr, x: Expr, half_turn: f64) -> Expr {
+    let (rise, run) = (y.abs(), x.abs());
+    // In this order, a NaN on either side reaches the quotient. Equal sides may be 0 / 0 or two infinities.
+    let angle = first_octant(rise.min(run) / run.max(rise), half_turn);
+    let angle = angle.unless(rise.eq(run), y.like(half_turn / 4.0).unless(rise.eq(0), 0));
+    let angle = angle.unless(rise.gt(run), half_turn / 2.0 - angle);
+    angle.unless(x.sign_bit(), half_turn - angle).times_sign(y)
+}
