@@ -244,8 +244,7 @@ fn memory(query: cl_device_info) -> Option<Info> {
 
 fn images_and_pipes(query: cl_device_info) -> Option<Info> {
     Some(match query {
-        CL_DEVICE_IMAGE_SUPPORT => false.into(),
-        CL_DEVICE_PIPE_SUPPORT => true.into(),
+        CL_DEVICE_IMAGE_SUPPORT | CL_DEVICE_PIPE_SUPPORT => true.into(),
         CL_DEVICE_MAX_READ_IMAGE_ARGS
         | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
         | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS

@@ -9,6 +9,7 @@ use super::info::{Info, unknown};
 use super::memory::{check_flags, check_host_pointer, inherit_flags};
 use super::pointer::{In, Out};
 use super::transfer::{Rectangle, Side};
+use crate::compiler::builtins::ImageFormat;
 use crate::runtime::{Context, Image, Memory, Result, Shape, Shared, bail, ensure, error, pixel};
 
 /// `cl_image_desc`.
@@ -40,7 +41,7 @@ impl Description {
     }
 
     /// The image with no gaps between its rows and slices.
-    fn dense(&self, format: In<cl_image_format>) -> Result<Image> {
+    fn dense(&self, format: In<ImageFormat>) -> Result<Image> {
         let format = format.read().ok_or_else(|| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the format is null"))?;
         let size = match self.kind {
             CL_MEM_OBJECT_IMAGE1D | CL_MEM_OBJECT_IMAGE1D_BUFFER => [self.width, 1, 1],
@@ -65,7 +66,7 @@ fn create(
     context: &Shared<Context>,
     properties: Vec<cl_mem_properties>,
     flags: cl_mem_flags,
-    format: In<cl_image_format>,
+    format: In<ImageFormat>,
     description: Option<Description>,
     host: In<u8>,
 ) -> Result<Handle<Memory>> {
@@ -125,7 +126,7 @@ fn create_view(
 fn create_simple(
     context: Handle<Context>,
     flags: cl_mem_flags,
-    format: In<cl_image_format>,
+    format: In<ImageFormat>,
     description: Description,
     host: In<u8>,
 ) -> Result<Handle<Memory>> {
@@ -142,7 +143,7 @@ entry_points!(
     fn clCreateImage(
         context: Handle<Context>,
         flags: cl_mem_flags,
-        format: In<cl_image_format>,
+        format: In<ImageFormat>,
         description: In<Description>,
         host: In<u8>,
     ) -> Result<Handle<Memory>> {
@@ -154,7 +155,7 @@ entry_points!(
         context: Handle<Context>,
         properties: In<cl_mem_properties>,
         flags: cl_mem_flags,
-        format: In<cl_image_format>,
+        format: In<ImageFormat>,
         description: In<Description>,
         host: In<u8>,
     ) -> Result<Handle<Memory>> {
@@ -167,7 +168,7 @@ entry_points!(
     fn clCreateImage2D(
         context: Handle<Context>,
         flags: cl_mem_flags,
-        format: In<cl_image_format>,
+        format: In<ImageFormat>,
         width: usize,
         height: usize,
         row_pitch: usize,
@@ -181,7 +182,7 @@ entry_points!(
     fn clCreateImage3D(
         context: Handle<Context>,
         flags: cl_mem_flags,
-        format: In<cl_image_format>,
+        format: In<ImageFormat>,
         width: usize,
         height: usize,
         depth: usize,
@@ -201,7 +202,7 @@ entry_points!(
         flags: cl_mem_flags,
         kind: cl_mem_object_type,
         capacity: cl_uint,
-        formats: Out<cl_image_format>,
+        formats: Out<ImageFormat>,
         count: Out<cl_uint>,
     ) -> Result<()> {
         context.get()?;

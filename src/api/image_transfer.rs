@@ -50,7 +50,7 @@ fn with_buffer(
 }
 
 pub fn copy_image(context: &Shared<Context>, from: Corner, to: Corner, region: In<Extent>) -> Result<Command> {
-    let format = |(handle, _): Corner| image_of(&*handle.get()?).map(|image| pixel::parts(image.format));
+    let format = |(handle, _): Corner| image_of(&*handle.get()?).map(|image| image.format);
     ensure!(format(from)? == format(to)?, CL_IMAGE_FORMAT_MISMATCH, "the images' formats differ");
     image_side(context, to, region)?.1.copy_from(image_side(context, from, region)?.1)
 }
@@ -75,11 +75,11 @@ pub fn copy_buffer_to_image(
 
 pub fn fill_image(context: &Shared<Context>, to: Corner, region: In<Extent>, color: In<u32>) -> Result<Command> {
     let (image, side) = image_side(context, to, region)?;
-    let color = match image.format.image_channel_order {
+    let color = match image.format.order {
         CL_DEPTH => [color.value("the colour")?; 4],
         _ => color.cast().value("the colour")?,
     };
-    side.fill(&pixel::pack(image.format, color))
+    side.fill(&pixel::pack(image.format, color)?)
 }
 
 fn exchange(

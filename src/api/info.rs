@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::entry::Reply;
 use super::handle::Handle;
 use super::pointer::Out;
+use crate::compiler::builtins::ImageFormat;
 use crate::compiler::features::Version;
 use crate::runtime::{Error, Result, ensure, error};
 
@@ -24,7 +25,7 @@ macro_rules! plain {
         unsafe impl Plain for $type {}
     )*};
 }
-plain!(u8, i32, u32, u64, isize, usize, cl_name_version, opencl_sys::cl_image_format);
+plain!(u8, i32, u32, u64, isize, usize, cl_name_version, ImageFormat);
 
 // SAFETY: it is a pointer.
 unsafe impl<T> Plain for Handle<T> {}

@@ -50,7 +50,7 @@ pub fn checked_arg(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) 
         ArgKind::Image(shape, access) => {
             let image = memory()?.get_in(context)?;
             check_image(&image, shape, access)?;
-            Arg::Memory(Arc::downgrade(&image))
+            Arg::Image(Arc::downgrade(&image), image_of(&image)?.descriptor(image.address))
         }
         ArgKind::Pipe(_) => {
             let pipe = memory()?.get_in(context)?;

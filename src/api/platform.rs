@@ -24,6 +24,7 @@ const HOST_EXTENSIONS: &[(&str, Version)] = &[
     ("cl_khr_create_command_queue", (1, 0, 0)),
     ("cl_khr_device_uuid", (1, 0, 0)),
     ("cl_khr_extended_versioning", (1, 0, 0)),
+    ("cl_khr_image2d_from_buffer", (1, 0, 0)),
     ("cl_khr_il_program", (1, 0, 0)),
     ("cl_khr_spirv_linkonce_odr", (1, 0, 0)),
     ("cl_khr_spirv_no_integer_wrap_decoration", (1, 0, 0)),

@@ -17,6 +17,8 @@ use super::{BASE_ALIGNMENT, Result, error, machine};
 const SMALLEST_MAPPED: usize = 128 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 const MAX_SPARE_BYTES: usize = 256 << 20;
+/// Up to this much is kept even while blocks of other sizes are asked for, as programs often alternate.
+const UNWANTED_SPARE_BYTES: usize = 48 << 20;
 const MAX_SPARE_BLOCKS: usize = 32;
 /// Successive blocks start at different offsets, so that `a[i]` and `b[i]` fall in different cache sets
 /// and differ in their low 12 bits, by which processors guess that a load depends on a store.
@@ -67,17 +69,15 @@ impl Allocator {
     }
 
     /// A spare mapping that fits. If none does, as many bytes are given back as are about to be mapped, so
-    /// that the spares never raise the process's peak.
+    /// that the spares add little to the process's peak.
     fn reuse(&self, size: usize, align: usize) -> Option<Mapping> {
         let mut spare = self.spare.lock();
         let fits = |old: &Mapping| (size..=size + size / 4).contains(&old.size) && old.address.is_multiple_of(align);
         if let Some(place) = spare.iter().rposition(fits) {
             return spare.remove(place);
         }
-        let mut freed = 0;
-        while freed < size {
-            freed += spare.pop_front()?.size;
-        }
+        let limit = total_size(&spare).saturating_sub(size).max(UNWANTED_SPARE_BYTES);
+        trim(&mut spare, limit);
         None
     }
 
@@ -88,9 +88,17 @@ impl Allocator {
         }
         let mut spare = self.spare.lock();
         spare.push_back(mapping);
-        while spare.len() > MAX_SPARE_BLOCKS || spare.iter().map(|old| old.size).sum::<usize>() > limit {
-            spare.pop_front();
-        }
+        trim(&mut spare, limit);
+    }
+}
+
+fn total_size(spare: &VecDeque<Mapping>) -> usize {
+    spare.iter().map(|mapping| mapping.size).sum()
+}
+
+fn trim(spare: &mut VecDeque<Mapping>, limit: usize) {
+    while spare.len() > MAX_SPARE_BLOCKS || total_size(spare) > limit {
+        spare.pop_front();
     }
 }
 

@@ -3,15 +3,16 @@
 use opencl_sys::{
     CL_ADDRESS_MIRRORED_REPEAT, CL_ADDRESS_NONE, CL_FILTER_LINEAR, CL_FILTER_NEAREST, CL_MEM_OBJECT_IMAGE1D_ARRAY,
     CL_MEM_OBJECT_IMAGE1D_BUFFER, CL_MEM_OBJECT_IMAGE2D_ARRAY, CL_MEM_OBJECT_IMAGE3D, CL_TRUE, cl_addressing_mode,
-    cl_bool, cl_filter_mode, cl_image_format, cl_mem_object_type, cl_sampler_properties,
+    cl_bool, cl_filter_mode, cl_mem_object_type, cl_sampler_properties,
 };
 
 use super::{Context, Extent, Object, Result, Shared, ensure, pixel};
+use crate::compiler::builtins::{ImageDescriptor, ImageFormat};
 
 #[derive(Clone, Copy)]
 pub struct Image {
     pub kind: cl_mem_object_type,
-    pub format: cl_image_format,
+    pub format: ImageFormat,
     pub pixel_bytes: usize,
     /// Along each of the API's three coordinates, so that an array's layers follow its last dimension.
     pub size: [usize; 3],
@@ -28,7 +29,7 @@ impl Image {
     pub const MAX_BUFFER_PIXELS: usize = 1 << 24;
 
     /// An image with no gaps between its rows and slices.
-    pub fn new(kind: cl_mem_object_type, format: cl_image_format, size: [usize; 3]) -> Result<Image> {
+    pub fn new(kind: cl_mem_object_type, format: ImageFormat, size: [usize; 3]) -> Result<Image> {
         let pixel_bytes = pixel::checked_size(kind, format)?;
         let limit = match kind {
             CL_MEM_OBJECT_IMAGE1D_BUFFER => [Image::MAX_BUFFER_PIXELS; 3],
@@ -75,6 +76,15 @@ impl Image {
 
     pub fn bytes(&self) -> usize {
         self.pitches[1] * self.size[2]
+    }
+
+    /// What a kernel gets for the image at an address.
+    pub fn descriptor(&self, address: usize) -> Box<[u8]> {
+        let [width, second, third] = self.size.map(|size| size as u32);
+        let size = if self.kind == CL_MEM_OBJECT_IMAGE1D_ARRAY { [width, 1, second] } else { [width, second, third] };
+        let descriptor = ImageDescriptor::new(address, self.format, size, self.row_pitch, self.slice_pitch());
+        // SAFETY: the descriptor is integers with no padding, which the size confirms.
+        Box::new(unsafe { std::mem::transmute::<ImageDescriptor, [u8; 48]>(descriptor) })
     }
 
     /// A region's width in bytes, rows and slices.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::command::{Resources, Work};
 use super::float_mode::in_default_mode;
-use super::{Command, Device, Error, Memory, Object, Program, Resource, Result, Shared, bail, ensure, error, trace};
+use super::{Command, Device, Error, Memory, Object, Program, Resource, Result, Shared, ensure, error, trace};
 use crate::compiler::module::KernelInfo;
 use crate::launch::{self, Argument, Executable, MAX_GROUP_SIZE, MAX_LOCAL_BYTES, NdRange};
 
@@ -17,6 +17,8 @@ pub enum Arg {
     Value(SmallVec<[u8; 16]>),
     /// Weak, since setting an argument must not keep a released buffer's memory.
     Memory(Weak<Object<Memory>>),
+    /// With its descriptor.
+    Image(Weak<Object<Memory>>, Box<[u8]>),
     /// Any address, or null.
     Pointer(usize),
     Local(usize),
@@ -56,7 +58,10 @@ impl Kernel {
     }
 
     pub(super) fn memory_arguments(&self) -> Vec<Resource> {
-        let memory = |arg: &Arg| if let Arg::Memory(memory) = arg { Some(memory.upgrade()? as Resource) } else { None };
+        let memory = |arg: &Arg| match arg {
+            Arg::Memory(memory) | Arg::Image(memory, _) => Some(memory.upgrade()? as Resource),
+            _ => None,
+        };
         self.args.lock().iter().filter_map(memory).collect()
     }
 
@@ -125,17 +130,21 @@ impl Kernel {
     }
 
     fn resolve<'a>(&self, index: usize, arg: &'a Arg, resources: &mut Resources) -> Result<Argument<'a>> {
+        let released = || error!(CL_INVALID_MEM_OBJECT, "argument {index} of '{}' has been released", self.info().name);
+        let alive = |memory: &Weak<Object<Memory>>| memory.upgrade().ok_or_else(released);
         Ok(match *arg {
             Arg::Unset => return Err(self.unset(index)),
             Arg::Value(ref bytes) => Argument::Value(bytes),
             Arg::Local(size) => Argument::Local(size),
             Arg::Memory(ref memory) => {
-                let Some(memory) = memory.upgrade() else {
-                    bail!(CL_INVALID_MEM_OBJECT, "argument {index} of '{}' has been released", self.info().name);
-                };
+                let memory = alive(memory)?;
                 let (address, size) = (memory.address, memory.size);
                 resources.push(memory);
                 Argument::Pointer { address, object: Some(address..address + size) }
+            }
+            Arg::Image(ref image, ref descriptor) => {
+                resources.push(alive(image)?);
+                Argument::Value(descriptor)
             }
             Arg::Pointer(address) => {
                 let allocation = self.program.context.pointers.find(address);
