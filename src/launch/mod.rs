@@ -1,11 +1,17 @@
 //! Picks a kernel's compiled variant for each launch, and spreads its work-groups over the threads.
 
+mod arena;
 mod executable;
+mod grouping;
 mod kernel;
 pub mod pool;
 pub mod pool_threads;
 mod range;
+mod tuner;
+mod variants;
+mod work;
 
 pub use executable::Executable;
-pub use kernel::{Argument, Kernel, Launch, MAX_LOCAL_BYTES};
+pub use kernel::{Argument, Kernel, MAX_LOCAL_BYTES};
 pub use range::{MAX_GROUP_SIZE, NdRange};
+pub use work::Launch;

@@ -2,6 +2,8 @@
 
 mod builder;
 mod cfg;
+mod copy;
+mod edit;
 pub mod evaluate;
 mod fold;
 mod function;
@@ -12,6 +14,8 @@ mod verify;
 
 pub use builder::Builder;
 pub use cfg::{Cfg, Loop};
+pub use copy::{Copier, rewrite};
+pub use edit::Substitution;
 pub use function::*;
 pub use op::*;
 pub use types::*;

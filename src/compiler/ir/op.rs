@@ -46,8 +46,13 @@ pub enum Op {
     // What only one work-item's code holds. None of these reaches a code generator.
     /// The address of a private variable of this function.
     SlotAddress(Slot),
-    /// The address of a program-scope or `local` variable of this function's module.
+    /// The address of a program-scope or `local` variable of this function's module. Once a kernel is
+    /// inlined, the address of one of its objects.
     GlobalAddress(Global),
+    /// What the launch block holds at this byte offset.
+    Argument(u32),
+    /// `[address, bytes: I32]`: an `Offset` by a signed amount that is far from wrapping wherever it is used.
+    Index,
     /// `[to, from, bytes]`. The ranges may overlap.
     CopyMemory,
     /// `[to, byte: I8, bytes]`.
@@ -61,6 +66,7 @@ pub enum Op {
     /// `[value]`.
     Set(Variable),
     /// An `I64` fact about the work-item in dimension 0, 1 or 2. Facts with no dimension take 0.
+    /// Specialisation leaves only `GroupId`, and `LocalId` as an `I32`.
     Query(Query, u8),
     /// `[address]`: whether it lies in the `Private`, `Local` or `Global` space.
     IsInSpace(Space),
@@ -291,6 +297,10 @@ pub enum Query {
     EnqueuedNumSubGroups,
     /// The address of `Local` memory for work-group collectives: 8 bytes for each work-item, and 64 more.
     CollectiveScratch,
+    /// The work-item's place among those that run together, from 0.
+    TileId,
+    /// How many work-items run together.
+    TileSize,
 }
 
 /// Operations over the active work-items of a sub-group, which has at most 32.
@@ -332,7 +342,7 @@ impl Op {
     pub fn is_pure(self) -> bool {
         use Op::*;
         self.is_lanewise()
-            || matches!(self, SlotAddress(_) | GlobalAddress(_) | Query(..) | IsInSpace(_))
+            || matches!(self, SlotAddress(_) | GlobalAddress(_) | Argument(_) | Index | Query(..) | IsInSpace(_))
             || matches!(self, Splat | Pack | Extract(_) | Shuffle(_) | Permute | Any | All | MaskBits)
             || matches!(self, Half(_) | Join | Reinterpret | MulHalves { .. } | Scratch)
     }
@@ -347,6 +357,15 @@ impl Op {
             Store(_) | Scatter(..) | StorePieces(_) | Atomic(..) | Fence | Barrier => true,
             CopyMemory | FillMemory | Call(_) | Set(_) => true,
             _ => false,
+        }
+    }
+
+    pub fn access(self) -> Option<Access> {
+        use Op::*;
+        match self {
+            Load(access) | Store(access) | LoadPieces(access) | StorePieces(access) => Some(access),
+            Gather(access, _) | Scatter(access, _) => Some(access),
+            _ => None,
         }
     }
 

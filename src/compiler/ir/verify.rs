@@ -79,7 +79,8 @@ fn is_well_typed(function: &Function, inst: &Inst) -> bool {
         (Op::Atomic(Atomic::Exchange, _), &[Type::PTR, value]) => value == ty && storable(ty),
         (Op::Atomic(Atomic::Update(op), _), &[Type::PTR, value]) => value == ty && binary_takes(op, ty),
         (Op::CallHost(_), [Type::I64, Type::I64, Type::I64, Type::I64]) => ty == Type::I64,
-        (Op::SlotAddress(_) | Op::GlobalAddress(_) | Op::Query(..), []) => ty == Type::I64,
+        (Op::SlotAddress(_) | Op::GlobalAddress(_), []) | (Op::Index, [Type::PTR, Type::I32]) => ty == Type::PTR,
+        (Op::Query(..) | Op::Argument(_), []) => storable(ty),
         (Op::CopyMemory, [Type::PTR, Type::PTR, Type::I64]) | (Op::FillMemory, [Type::PTR, Type::I8, Type::I64]) => {
             true
         }

@@ -1,0 +1,157 @@
+//! One kernel, taken as far as it can go without a launch, and then compiled for what a launch is like.
+
+use super::codegen::{self, Code};
+use super::inline::inline;
+use super::ir::{Global, Space, Type};
+use super::launch_block::{Header, Word};
+use super::module::ArgKind;
+use super::objects::{Home, Object, Objects};
+use super::optimize::{self, Body};
+use super::specialise::specialise;
+use super::target::Generator;
+use super::traits::pinnable_arguments;
+use super::workgroup::{self, Setting};
+use super::{Error, Program};
+
+pub use super::objects::SMALL_OBJECT_BYTES;
+pub use super::specialise::SMALL_RANGE;
+pub use super::traits::Traits;
+pub use super::workgroup::{ARENA_PADDING, Tuning};
+
+const DEFAULT_SUB_GROUP_SIZE: u32 = 16;
+/// The room for an image's descriptor in the launch block.
+const IMAGE_DESCRIPTOR_BYTES: u64 = 96;
+
+/// `(launch block, middle of the arena, first group in x, end group in x, group in y, group in z)`.
+pub type Entry = unsafe extern "C" fn(*const u64, *mut u8, u64, u64, u64, u64);
+
+pub struct Kernel {
+    body: Body,
+    objects: Objects,
+    arg_objects: Vec<Option<Global>>,
+    /// Where each argument lies in the launch block.
+    pub arg_offsets: Vec<u32>,
+    pub block_words: usize,
+    /// The words whose values would make the code better if they were constants.
+    pub pinnable: Vec<Word>,
+    /// What its `local` variables take.
+    pub local_bytes: u64,
+    pub sub_group_size: u32,
+    pub traits: Traits,
+}
+
+/// What is known of the memory behind a pointer argument.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Buffer {
+    /// Whether it is within [`SMALL_OBJECT_BYTES`].
+    pub is_small: bool,
+    /// Whether it is too large to stay in the cache.
+    pub is_large: bool,
+    /// Buffers of different classes do not overlap.
+    pub class: Option<u32>,
+}
+
+/// What holds of every launch that will run one variant.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Facts {
+    /// Sorted by word.
+    pub pins: Vec<(Word, u64)>,
+    /// Whether every global id is under [`SMALL_RANGE`].
+    pub has_small_range: bool,
+    /// The most work-items in a group.
+    pub capacity: u32,
+    /// One for each argument.
+    pub buffers: Vec<Buffer>,
+}
+
+impl Facts {
+    pub fn pinned(&self, word: Word) -> Option<u64> {
+        self.pins.binary_search_by_key(&word, |&(pinned, _)| pinned).ok().map(|index| self.pins[index].1)
+    }
+}
+
+pub struct Compiled {
+    code: Code,
+    /// How far the code reaches below the middle of its arena.
+    pub private_bytes: u64,
+    /// Other tunings that would give other code, the most promising first.
+    pub alternatives: Vec<Tuning>,
+}
+
+impl Compiled {
+    pub fn entry(&self) -> Entry {
+        // SAFETY: the work-group function was built with the parameters of `Entry`.
+        unsafe { std::mem::transmute::<*const u8, Entry>(self.code.entry()) }
+    }
+}
+
+impl Kernel {
+    pub fn new(program: &Program, index: usize) -> Result<Kernel, Error> {
+        let info = &program.kernels()[index];
+        let mut end = size_of::<Header>() as u64;
+        let place = |arg: &super::module::ArgInfo| {
+            let size = match arg.kind {
+                ArgKind::Value(layout) => layout.size,
+                ArgKind::Image(..) => IMAGE_DESCRIPTOR_BYTES,
+                ArgKind::Pointer(_) | ArgKind::Sampler | ArgKind::Pipe(_) => 8,
+            };
+            let start = end;
+            end = start.saturating_add(size).min(u32::MAX.into()).next_multiple_of(8);
+            start as u32
+        };
+        let arg_offsets: Vec<u32> = info.args.iter().map(place).collect();
+        let block_bytes =
+            u32::try_from(end).map_err(|_| Error::Limit("a kernel's arguments take over 4 GiB".into()))?;
+        let inlined = inline(program, index, &arg_offsets, block_bytes)?;
+        let body = optimize::prepare(inlined.function, &inlined.objects);
+        let mut pinnable = pinnable_arguments(&body);
+        pinnable.extend((0..Header::PINNABLE_WORDS).map(|index| Word { offset: 8 * index, ty: Type::I64 }));
+        for object in inlined.objects.values() {
+            if let Home::LocalPointer(offset) = object.home {
+                pinnable.push(Word { offset, ty: Type::I64 });
+            }
+        }
+        pinnable.sort_unstable();
+        pinnable.dedup();
+        Ok(Kernel {
+            traits: Traits::of(&body, &inlined.objects),
+            body,
+            objects: inlined.objects,
+            arg_objects: inlined.arg_objects,
+            arg_offsets,
+            block_words: block_bytes as usize / 8,
+            pinnable,
+            local_bytes: inlined.local_bytes,
+            sub_group_size: info.required_sub_group_size.unwrap_or(DEFAULT_SUB_GROUP_SIZE),
+        })
+    }
+
+    pub fn compile(&self, facts: &Facts, tuning: Tuning, generator: Generator) -> Result<Compiled, Error> {
+        let mut objects = self.objects.clone();
+        for (object, buffer) in self.arg_objects.iter().zip(&facts.buffers) {
+            let Some(object) = object.map(|object| &mut objects[object]) else { continue };
+            match object.home {
+                Home::Pointer(_) => {
+                    (object.is_small, object.is_large, object.class) = (buffer.is_small, buffer.is_large, buffer.class)
+                }
+                Home::LocalPointer(offset) if let Some(distance) = facts.pinned(Word { offset, ty: Type::I64 }) => {
+                    object.home = Home::Arena(distance as i64)
+                }
+                _ => {}
+            }
+        }
+        let mut setting = Setting::new(self, facts, objects, tuning, generator);
+        let scratch = self.traits.has_collectives.then(|| {
+            let home = setting.reserve(8 * u64::from(facts.capacity) + 64, 64);
+            setting.objects.push(Object::new(Space::Local, home))
+        });
+        let body = specialise(&self.body, facts, &setting, scratch);
+        let body = optimize::optimize(body, &setting.objects, setting.grid.bounds());
+        let function = workgroup::build(body, &mut setting)?;
+        if std::env::var_os("CRANECL_DUMP").is_some() {
+            eprintln!("{function}");
+        }
+        let code = codegen::compile(function, generator)?;
+        Ok(Compiled { code, private_bytes: setting.private_bytes, alternatives: setting.alternatives })
+    }
+}

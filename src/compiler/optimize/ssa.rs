@@ -1,0 +1,85 @@
+//! Turns variables into block parameters, placed on iterated dominance frontiers.
+//!
+//! Follows Cytron and others, "Efficiently Computing Static Single Assignment Form". Parameters that
+//! nothing needs are left for [`super::sweep`].
+
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+use crate::compiler::ir::{Block, Cfg, Function, Op, Substitution, Value, Variable};
+
+pub fn construct_ssa(function: &mut Function, cfg: &Cfg) {
+    if function.variables.is_empty() {
+        return;
+    }
+    let joined = place_params(function, cfg);
+    let mut current = SecondaryMap::<Variable, Option<Value>>::new();
+    let mut undo: Vec<(Variable, Option<Value>)> = Vec::new();
+    let mut marks = SecondaryMap::<Block, usize>::new();
+    let mut substitution = Substitution::default();
+    for block in cfg.dominator_preorder() {
+        for (variable, earlier) in undo.drain(cfg.idom(block).map_or(0, |idom| marks[idom])..).rev() {
+            current[variable] = earlier;
+        }
+        for &(variable, param) in &joined[block] {
+            undo.push((variable, current[variable].replace(param)));
+        }
+        let mut insts = std::mem::take(&mut function[block].insts);
+        insts.retain(|&value| {
+            match function[value].op {
+                Op::Set(variable) => undo.push((variable, current[variable].replace(function[value].args[0]))),
+                Op::Get(variable) => {
+                    substitution.insert(value, current[variable].unwrap_or_else(|| function.undef(function.ty(value))))
+                }
+                _ => return true,
+            }
+            false
+        });
+        function[block].insts = insts;
+        let mut terminator = std::mem::take(&mut function[block].terminator);
+        for edge in terminator.edges_mut() {
+            for &(variable, param) in &joined[edge.target] {
+                edge.args.push(current[variable].unwrap_or_else(|| function.undef(function.ty(param))));
+            }
+        }
+        function[block].terminator = terminator;
+        marks[block] = undo.len();
+    }
+    substitution.apply(function, &cfg.order);
+    function.variables.clear();
+}
+
+/// Adds a parameter wherever two settings of a variable meet, unless no block reads it before setting it.
+fn place_params(function: &mut Function, cfg: &Cfg) -> SecondaryMap<Block, Vec<(Variable, Value)>> {
+    let mut setters = SecondaryMap::<Variable, SmallVec<[Block; 2]>>::new();
+    let mut crosses_blocks = SecondaryMap::<Variable, bool>::new();
+    let mut frontiers = SecondaryMap::<Block, SmallVec<[Block; 2]>>::new();
+    for &block in &cfg.order {
+        for &value in &function[block].insts {
+            match function[value].op {
+                Op::Set(variable) if setters[variable].last() != Some(&block) => setters[variable].push(block),
+                Op::Get(variable) if setters[variable].last() != Some(&block) => crosses_blocks[variable] = true,
+                _ => {}
+            }
+        }
+        for &(mut runner) in cfg.predecessors(block) {
+            while Some(runner) != cfg.idom(block) && frontiers[runner].last() != Some(&block) {
+                frontiers[runner].push(block);
+                runner = cfg.idom(runner).expect("the entry dominates the block");
+            }
+        }
+    }
+    let mut joined = SecondaryMap::<Block, Vec<(Variable, Value)>>::new();
+    for variable in function.variables.keys().filter(|&variable| crosses_blocks[variable]) {
+        let pending = &mut setters[variable];
+        while let Some(block) = pending.pop() {
+            for &join in &frontiers[block] {
+                if joined[join].last().is_none_or(|&(last, _)| last != variable) {
+                    joined[join].push((variable, function.add_param(join, function.variables[variable])));
+                    pending.push(join);
+                }
+            }
+        }
+    }
+    joined
+}

@@ -1,0 +1,117 @@
+//! Replaces a loop that makes a known, small number of trips with that many copies of its body.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::alias::{Alias, Root};
+use super::loops::Parts;
+use crate::compiler::ir::{Block, Cfg, Function, Loop, Op, Terminator, Value, evaluate};
+
+/// The most instructions that unrolling a loop may make.
+const BUDGET: usize = 400;
+/// The same, where unrolling can put a private array in registers.
+const PRIVATE_ARRAY_BUDGET: usize = 6000;
+/// A larger array would only be spilled.
+const MAX_PROMOTED_ARRAY_BYTES: u64 = 1024;
+
+/// Unrolls the innermost loops that can be, while `growth` lasts. Tells whether any were.
+pub fn unroll_loops(function: &mut Function, cfg: &Cfg, alias: &Alias, growth: &mut usize) -> bool {
+    let mut holds_chosen = SecondaryMap::<Loop, bool>::new();
+    let mut chosen = Vec::new();
+    let mut owner = SecondaryMap::<Block, Option<Loop>>::new();
+    for (id, data) in &cfg.loops {
+        let parts = Parts::new(function, cfg, id);
+        if !holds_chosen[id] && !parts.holds(|op| op == Op::Barrier) {
+            let budget = match indexes_private_array(function, alias, &parts) {
+                true => PRIVATE_ARRAY_BUDGET,
+                false if data.is_innermost => BUDGET,
+                false => 0,
+            };
+            let size = parts.size();
+            if let Some(trips) = count_trips(function, &parts, (budget.min(*growth) / size).max(1)) {
+                *growth -= (trips - 1) * size;
+                parts.blocks().iter().for_each(|&block| owner[block] = Some(id));
+                chosen.push((id, parts.latch, trips));
+                holds_chosen[id] = true;
+            }
+        }
+        if let Some(parent) = data.parent {
+            holds_chosen[parent] |= holds_chosen[id];
+        }
+    }
+    if !chosen.is_empty() {
+        function.demote(cfg, |home, user| owner[home].is_some() && owner[home] != owner[user]);
+    }
+    for &(id, latch, trips) in &chosen {
+        let header = cfg.loops[id].header;
+        let mut copies = vec![(header, latch)];
+        for _ in 1..trips {
+            let clones = function.clone_blocks(cfg.blocks_of(id));
+            copies.push((clones.block(header), clones.block(latch)));
+        }
+        chain_copies(function, &copies);
+        let (header, latch) = copies[trips - 1];
+        keep_edge(function, latch, |target| target != header);
+    }
+    !chosen.is_empty()
+}
+
+/// Makes each copy of a loop, given as its header and latch, go straight on to the next.
+pub fn chain_copies(function: &mut Function, copies: &[(Block, Block)]) {
+    for pair in copies.windows(2) {
+        let [(header, latch), (next, _)] = [pair[0], pair[1]];
+        keep_edge(function, latch, |target| target == header);
+        function.retarget(latch, header, next);
+    }
+}
+
+fn keep_edge(function: &mut Function, block: Block, wanted: impl Fn(Block) -> bool) {
+    let edge = function[block].terminator.edges().iter().find(|edge| wanted(edge.target)).cloned();
+    function[block].terminator = Terminator::Jump(edge.expect("a latch both repeats and leaves its loop"));
+}
+
+/// Whether an address in a small private array depends on one of the loop's parameters.
+fn indexes_private_array(function: &Function, alias: &Alias, parts: &Parts) -> bool {
+    let mut follows: FxHashMap<Value, ()> = function[parts.header].params.iter().map(|&param| (param, ())).collect();
+    function.insts(parts.blocks()).any(|value| {
+        let inst = &function[value];
+        if inst.op.is_pure() && inst.args.iter().any(|arg| follows.contains_key(arg)) {
+            follows.insert(value, ());
+        }
+        inst.op.access().is_some()
+            && follows.contains_key(&inst.args[0])
+            && matches!(alias.root(inst.args[0]), Root::Slot(slot) if function.slots[slot].size <= MAX_PROMOTED_ARRAY_BYTES)
+    })
+}
+
+/// Runs the latch's test on constants, for up to `most` trips.
+fn count_trips(function: &Function, parts: &Parts, most: usize) -> Option<usize> {
+    let Terminator::Branch(test, edges) = &function[parts.latch].terminator else { return None };
+    let params = &function[parts.header].params;
+    let mut state: Vec<Option<u64>> = parts.entry.args.iter().map(|&arg| function.bits(arg)).collect();
+    for trips in 1..=most {
+        let known = |value: Value| params.iter().position(|&param| param == value).and_then(|index| state[index]);
+        let truth = compute(function, *test, &known, 0)?;
+        if edges[usize::from(truth == 0)].target != parts.header {
+            return Some(trips);
+        }
+        state = (parts.back.args.iter().zip(&state))
+            .map(|(&arg, now)| now.and(compute(function, arg, &known, 0)))
+            .collect();
+    }
+    None
+}
+
+fn compute(function: &Function, value: Value, known: &impl Fn(Value) -> Option<u64>, depth: u32) -> Option<u64> {
+    let inst = &function[value];
+    match inst.op {
+        Op::Const(bits) => Some(bits),
+        Op::Param => known(value),
+        op if op.is_lanewise() && depth < 6 => {
+            let args = inst.args.iter().map(|&arg| compute(function, arg, known, depth + 1));
+            Some(evaluate::lane(op, inst.ty, function.ty(inst.args[0]), &args.collect::<Option<SmallVec<[u64; 3]>>>()?))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,36 @@
+//! Chooses which of a group's dimensions runs along the lanes: the one that gathers least.
+
+use super::Setting;
+use super::cost::Model;
+use super::records::Records;
+use super::shapes::{Shapes, Tile};
+use crate::compiler::ir::{Op, Query, Type};
+use crate::compiler::optimize::{Body, tidy_memory};
+
+pub fn choose_axes(body: Body, setting: &mut Setting) -> Body {
+    let (bounds, lanes) = (setting.grid.bounds(), setting.generator.lanes());
+    if setting.grid.is_flat() || setting.has_sub_group_operations || bounds[1..] == [1, 1] || lanes == 1 {
+        return body;
+    }
+    let tile = Tile { lanes, rows: 1 };
+    let cycles = |axis: u8| {
+        let (shapes, size) = (Shapes::new(&body, tile, [axis, axis], 1), bounds[axis as usize]);
+        let model = Model { body: &body, shapes: &shapes, records: &Records::default(), generator: setting.generator };
+        // The first dimension is the usual one, and keeps a tie.
+        model.estimate(tile).cycles * size.next_multiple_of(lanes.into()) as f32 / size as f32
+            * (1.0 + 0.2 * f32::from(axis.min(1)))
+    };
+    let candidates = (0..3).filter(|&axis| bounds[axis as usize] > 1).map(|axis| (axis, cycles(axis)));
+    let first = candidates.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(axis, _)| axis);
+    let mut axes = [0, 1, 2];
+    axes.sort_by_key(|&axis| (axis != first, bounds[axis as usize] == 1));
+    if axes == [0, 1, 2] {
+        return body;
+    }
+    setting.grid.reorder(axes);
+    let renamed = body.rewritten(|_, b, value| {
+        let Op::Query(Query::LocalId, old) = body.function[value].op else { return None };
+        Some(b.emit(Op::Query(Query::LocalId, axes.iter().position(|&axis| axis == old)? as u8), Type::I32, &[]))
+    });
+    tidy_memory(&renamed, &setting.objects)
+}

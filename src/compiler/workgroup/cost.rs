@@ -1,0 +1,220 @@
+//! Estimates the cycles that a work-item takes in a tile of some shape.
+//!
+//! The figures are rounded from the throughput and latency of AVX2 on Zen 3. They only rank tiles, and a
+//! kernel that runs long enough has the best few timed.
+
+use cranelift_entity::SecondaryMap;
+
+use super::records::Records;
+use super::shapes::{Shapes, Tile};
+use super::widen::is_cold;
+use crate::compiler::ir::{Atomic, Binary, Block, Cast, Function, Loop, Op, Space, Unary, Value};
+use crate::compiler::optimize::Body;
+use crate::compiler::optimize::slots::accessed_type;
+use crate::compiler::target::Generator;
+
+/// The trips that a loop is taken to make.
+const TRIPS: f32 = 24.0;
+/// About how many instructions ahead the processor finds independent work.
+const WINDOW: f32 = 80.0;
+
+pub struct Estimate {
+    pub cycles: f32,
+    /// How many instructions the code will have.
+    pub size: f32,
+}
+
+pub struct Model<'a> {
+    pub body: &'a Body,
+    /// The shapes in the widest tile.
+    pub shapes: &'a Shapes,
+    pub records: &'a Records,
+    pub generator: Generator,
+}
+
+impl Model<'_> {
+    fn function(&self) -> &Function {
+        &self.body.function
+    }
+
+    fn rows(&self, value: Value, tile: Tile) -> f32 {
+        let inst = &self.function()[value];
+        let is_once = if inst.op.has_effect() { false } else { self.shapes.get(value).row.is_some() };
+        if is_once { 1.0 } else { tile.rows.into() }
+    }
+
+    /// How many vector registers one row of a value takes.
+    fn width(&self, value: Value, tile: Tile) -> f32 {
+        let function = self.function();
+        let widest = function[value]
+            .args
+            .iter()
+            .skip(function[value].op.access().is_some().into())
+            .chain([&value])
+            .map(|&value| function.ty(value).bits())
+            .max();
+        f32::from(tile.lanes) / f32::from(self.generator.lanes()) * if widest == Some(64) { 2.0 } else { 1.0 }
+    }
+
+    fn registers(&self, value: Value, tile: Tile) -> f32 {
+        let is_vector = tile.lanes > 1 && self.shapes.get(value).lane.is_none();
+        if is_vector { self.width(value, tile) * self.rows(value, tile) } else { 0.0 }
+    }
+
+    /// The cycles that an instruction occupies, the instructions that it becomes, and its latency.
+    fn weigh(&self, value: Value, tile: Tile) -> [f32; 3] {
+        let (function, lanes) = (self.function(), f32::from(tile.lanes));
+        let inst = &function[value];
+        let is_wide = function.ty(inst.args.first().copied().unwrap_or(value)).bits() == 64 || inst.ty.bits() == 64;
+        let is_masked = function.mask(value).is_some_and(|mask| self.shapes.get(mask).lane.is_none());
+        let is_vector = tile.lanes > 1 && self.shapes.get(value).lane.is_none();
+        let width = self.width(value, tile);
+        let [cycles, size, latency] = match inst.op {
+            Op::Load(_) | Op::Store(_) => {
+                let (each, bytes) =
+                    (if inst.op.has_effect() { 0.9 } else { 0.45 }, i64::from(accessed_type(function, value).bytes()));
+                let masking = match (is_masked, self.generator) {
+                    (false, _) => 1.0,
+                    (true, Generator::Avx2) => 1.6,
+                    (true, _) => 3.0,
+                };
+                match self.shapes.get(inst.args[0]).lane {
+                    stride if tile.lanes == 1 || stride == Some(0) => [each, 1.0, 5.0],
+                    Some(stride) if stride.abs() == bytes => [each * width * masking, width * masking, 8.0],
+                    _ if self.records.of(value).is_some() => [(each * 2.0 + 0.8) * width, 4.0 * width, 14.0],
+                    Some(_) if !is_masked => [(each + 0.2) * lanes, lanes, 14.0],
+                    _ => [(each + 0.6) * lanes * masking.min(2.0), 2.0 * lanes, 24.0],
+                }
+            }
+            Op::Atomic(kind, space) => {
+                let each = if matches!(space, Space::Local | Space::Private) { 1.3 } else { 15.0 };
+                let is_combined = matches!(kind, Atomic::Update(_))
+                    && inst.ty.is_int()
+                    && self.shapes.get(inst.args[0]).lane == Some(0);
+                match tile.lanes {
+                    1 => [each, 2.0, 6.0],
+                    _ if is_combined => [each + 3.0 + width, 8.0 + width, 20.0],
+                    _ => [(each + 1.5) * lanes + 4.0, 12.0, 20.0],
+                }
+            }
+            Op::CallHost(_) => [60.0 * lanes, 12.0, 60.0],
+            Op::Any if tile.lanes == 1 => [0.5, 1.0, 0.0],
+            Op::Any => [0.5 + 0.3 * self.width(inst.args[0], tile), 2.0, 0.0],
+            op => {
+                let (scalar, vector, latency) = match op {
+                    Op::Binary(Binary::FDiv, _) => (3.5, 4.0, 11.0),
+                    Op::Unary(Unary::Sqrt) => (5.0, 6.0, 15.0),
+                    Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem, _) => {
+                        match function.bits(inst.args[1]) {
+                            Some(_) => (1.5, if is_wide { 6.0 } else { 2.5 }, 8.0),
+                            None => (7.0, if is_wide { 32.0 } else { 12.0 }, 14.0),
+                        }
+                    }
+                    Op::Binary(Binary::Mul | Binary::SMulHigh | Binary::UMulHigh, _) => {
+                        (0.8, if is_wide { 2.5 } else { 0.6 }, 4.0)
+                    }
+                    Op::Binary(Binary::RotateLeft, _) => (0.3, 0.9, 2.0),
+                    Op::Unary(Unary::LeadingZeros | Unary::TrailingZeros | Unary::CountOnes) => (0.3, 2.5, 6.0),
+                    Op::Cast(Cast::Bits) => (0.1, 0.0, 0.0),
+                    Op::Select => (0.4, 0.5, 1.0),
+                    _ if inst.ty.is_float() => (0.4, 0.4, 3.5),
+                    _ => (0.2, 0.3, 1.0),
+                };
+                if is_vector { [vector * width, width, latency] } else { [scalar, 1.0, latency] }
+            }
+        };
+        [cycles * self.rows(value, tile), size * self.rows(value, tile), latency]
+    }
+
+    pub fn estimate(&self, tile: Tile) -> Estimate {
+        let cfg = &self.body.cfg;
+        let mut inner = SecondaryMap::<Loop, f32>::new();
+        let (mut outermost, mut size) = (0.0, 0.0);
+        for id in cfg.loops.keys().map(Some).chain([None]) {
+            let all = id.map_or(&cfg.order[..], |id| cfg.blocks_of(id));
+            let blocks: Vec<Block> = all.iter().copied().filter(|&block| cfg.innermost(block) == id).collect();
+            let (cycles, count) = self.one_trip(&blocks, id.is_some(), tile);
+            size += count;
+            let Some(id) = id else {
+                outermost += cycles;
+                break;
+            };
+            // A divergent loop goes on until its slowest lane is done.
+            let is_divergent = self.function()[all[all.len() - 1]]
+                .terminator
+                .operands()
+                .iter()
+                .any(|&test| self.function()[test].op == Op::Any);
+            let waste = if is_divergent { 1.0 + 0.1 * f32::from(tile.lanes).log2() } else { 1.0 };
+            let total = (cycles + inner[id]) * TRIPS * waste + if is_divergent { 15.0 } else { 2.0 };
+            *cfg.loops[id].parent.map_or(&mut outermost, |parent| &mut inner[parent]) += total;
+        }
+        Estimate { cycles: outermost / (f32::from(tile.lanes) * f32::from(tile.rows)), size }
+    }
+
+    /// The cycles and size of the blocks of one loop, less its inner loops.
+    fn one_trip(&self, blocks: &[Block], is_loop: bool, tile: Tile) -> (f32, f32) {
+        let function = self.function();
+        let (mut busy, mut size, mut longest) = (1.0, 0.0, 0.0f32);
+        // When each value is ready, counted from the start of the trip, and from the loop's own values.
+        let mut ready = SecondaryMap::<Value, (f32, Option<f32>)>::new();
+        function[blocks[0]].params.iter().for_each(|&param| ready[param].1 = Some(0.0));
+        let mut recurrence = 0.0f32;
+        for &block in blocks {
+            let share = if block != blocks[0] && is_cold(function, block) { 0.01 } else { 1.0 };
+            for &value in &function[block].insts {
+                let [cycles, count, latency] = self.weigh(value, tile);
+                (busy, size) = (busy + cycles * share, size + count);
+                let args = function[value].args.iter().map(|&arg| ready[arg]);
+                let (start, carried) = args.fold((0.0f32, None), |(start, carried), arg| {
+                    (start.max(arg.0), if arg.1 > carried { arg.1 } else { carried })
+                });
+                ready[value] = (start + latency * share, carried.map(|time| time + latency * share));
+                longest = longest.max(ready[value].0);
+            }
+            for edge in function[block].terminator.edges() {
+                for (&param, &arg) in function[edge.target].params.iter().zip(&edge.args) {
+                    if edge.target == blocks[0] {
+                        let is_counter = function[arg].args.contains(&param);
+                        let own = if is_counter { self.weigh(arg, tile)[2] } else { ready[arg].1.unwrap_or(0.0) };
+                        recurrence = recurrence.max(own);
+                    } else if ready[arg].0 > ready[param].0 {
+                        ready[param] = ready[arg];
+                    }
+                }
+            }
+        }
+        let spilled = (self.pressure(blocks, is_loop, tile) - self.generator.vector_registers() as f32 + 1.0).max(0.0);
+        let busy = busy * (1.0 + (0.04 * spilled).min(0.6)) + 0.4 * spilled;
+        let exposed = longest * (size / WINDOW).min(1.0);
+        (busy.max(recurrence).max(exposed), size)
+    }
+
+    /// The most vector registers that are needed at once. What a loop only reads may stay in memory.
+    fn pressure(&self, blocks: &[Block], is_loop: bool, tile: Tile) -> f32 {
+        let function = self.function();
+        let mut is_live = SecondaryMap::<Value, bool>::new();
+        let mut is_own = SecondaryMap::<Value, bool>::new();
+        blocks
+            .iter()
+            .flat_map(|&block| function[block].params.iter().chain(&function[block].insts))
+            .for_each(|&value| is_own[value] = true);
+        let (mut now, mut most) = (0.0f32, 0.0f32);
+        let mut set = |value: Value, live: bool| {
+            if std::mem::replace(&mut is_live[value], live) != live && (is_own[value] || !is_loop) {
+                now += if live { self.registers(value, tile) } else { -self.registers(value, tile) };
+                most = most.max(now);
+            }
+        };
+        for &block in blocks.iter().rev() {
+            function[block].terminator.uses().for_each(|value| set(value, true));
+            for &value in function[block].insts.iter().rev() {
+                set(value, false);
+                let is_load = |&arg: &Value| matches!(function[arg].op, Op::Load(_)) && self.rows(arg, tile) > 1.0;
+                function[value].args.iter().filter(|arg| !is_load(arg)).for_each(|&arg| set(arg, true));
+            }
+            function[block].params.iter().for_each(|&param| set(param, false));
+        }
+        most
+    }
+}

@@ -1,0 +1,386 @@
+//! Finds the comparisons that depend on the ids in a straight line, such as guards and clamps.
+//!
+//! Most tiles fall wholly on one side of each, and can run a copy of the region with all of them decided.
+//! A guard around the whole region also bounds the loop over the work-items.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+use super::Setting;
+use super::shapes::Tile;
+use super::widen::Place;
+use crate::compiler::ir::{
+    Binary, Block, Builder, Cast, Condition, Function, Op, Query, Terminator, Type, Value, Values,
+};
+use crate::compiler::optimize::linear::{Linear, Reading, Term};
+use crate::compiler::optimize::ranges::Ranges;
+use crate::compiler::optimize::{Body, tidy_memory};
+
+/// More tests than this for each tile cost more than they save.
+const MAX_TESTS: usize = 24;
+/// Terms and factors below these limits cannot make a sum wrap.
+const MAX_TERM: i64 = 1 << 38;
+const MAX_FACTOR: i64 = 1 << 20;
+
+/// Sums that are all at least zero, over the ids and values that are fixed for the group.
+pub type Tests = Vec<Linear>;
+
+pub struct Interior {
+    /// The region with the comparisons decided, if there are any.
+    pub body: Option<Body>,
+    /// What must hold throughout a tile for it to run that.
+    pub tests: Tests,
+    /// Where one of these lists holds, the region does nothing. Only the last of a list depends on an id.
+    pub idle: Vec<Tests>,
+}
+
+/// With `first_is_zero`, the region's first parameter is expected to be zero too.
+pub fn find_interior(body: &Body, setting: &Setting, first_is_zero: bool) -> Interior {
+    let (function, cfg) = (&body.function, &body.cfg);
+    let mut finder = Finder {
+        body,
+        ranges: Ranges::new(function, cfg, setting.grid.bounds()),
+        is_fixed: fixed_values(body, setting),
+        wanted: FxHashMap::default(),
+        decided: FxHashMap::default(),
+        tests: Vec::new(),
+    };
+    finder.note_one_armed_branches();
+    let idle = finder.find_guards();
+    if first_is_zero {
+        let mut test = Linear::default();
+        test.add_term(Term { value: function.params()[0], reading: Reading::Unsigned }, -1);
+        finder.tests.push(test);
+    }
+    function.insts(&cfg.order).for_each(|value| finder.decide(value));
+    let Finder { decided, tests, .. } = finder;
+    let decided = (!tests.is_empty()).then(|| {
+        body.rewritten(|copier, b, value| {
+            if first_is_zero {
+                copier.define(function.params()[0], b.int(Type::I32, 0));
+            }
+            Some(match *decided.get(&value)? {
+                Outcome::Truth(truth) => b.bool(truth),
+                Outcome::Same(other) => copier.value(b, other),
+            })
+        })
+    });
+    Interior { body: decided.map(|body| tidy_memory(&body.simplified(), &setting.objects)), tests, idle }
+}
+
+/// The values that are the same throughout the group, and can be computed before the region runs.
+fn fixed_values(body: &Body, setting: &Setting) -> SecondaryMap<Value, bool> {
+    let (function, alias) = (&body.function, body.alias(&setting.objects));
+    let written = function.insts(&body.cfg.order).fold(0, |all, value| all | alias.writes(function, value));
+    let mut depths = SecondaryMap::<Value, Option<u32>>::new();
+    function.params().iter().for_each(|&param| depths[param] = Some(0));
+    for &block in &body.cfg.order {
+        for &value in &function[block].insts {
+            let inst = &function[value];
+            let can_repeat = match inst.op {
+                Op::Query(query, _) => query == Query::GroupId,
+                Op::Load(_) => {
+                    block == Function::ENTRY && !inst.op.has_effect() && alias.touches(function, value) & written == 0
+                }
+                op => op.is_pure(),
+            };
+            let args: Option<u32> =
+                inst.args.iter().map(|&arg| function.bits(arg).map_or(depths[arg], |_| Some(0))).sum();
+            depths[value] = args.map(|size| size + 1).filter(|&size| can_repeat && size < 64);
+        }
+    }
+    let mut is_fixed = SecondaryMap::new();
+    depths.iter().for_each(|(value, depth)| is_fixed[value] = depth.is_some());
+    is_fixed
+}
+
+#[derive(Clone, Copy)]
+enum Outcome {
+    Truth(bool),
+    Same(Value),
+}
+
+struct Finder<'a> {
+    body: &'a Body,
+    ranges: Ranges<'a>,
+    is_fixed: SecondaryMap<Value, bool>,
+    /// The outcome that leads to more work, and whether the whole region depends on it.
+    wanted: FxHashMap<Value, (bool, bool)>,
+    decided: FxHashMap<Value, Outcome>,
+    tests: Tests,
+}
+
+fn axis_of(function: &Function, term: Term) -> Option<u8> {
+    if let Op::Query(Query::LocalId, axis) = function[term.value].op { Some(axis) } else { None }
+}
+
+impl Finder<'_> {
+    /// The comparisons whose outcomes follow from a condition's.
+    fn implied(&self, condition: Value, truth: bool) -> Vec<(Value, bool)> {
+        let function = &self.body.function;
+        let (mut pending, mut found) = (vec![(condition, truth)], Vec::new());
+        while let Some((value, truth)) = pending.pop().filter(|_| found.len() < MAX_TESTS) {
+            match (function.negated(value), function.as_binary(value, if truth { Binary::And } else { Binary::Or })) {
+                (Some(opposite), _) => pending.push((opposite, !truth)),
+                (_, Some((a, b))) => pending.extend([(a, truth), (b, truth)]),
+                _ => found.push((value, truth)),
+            }
+        }
+        found
+    }
+
+    /// The branch whose one edge is the only way into a block.
+    fn guard_of(&self, block: Block) -> Option<(Value, bool, Block)> {
+        let &[from] = self.body.cfg.predecessors(block) else { return None };
+        let Terminator::Branch(condition, edges) = &self.body.function[from].terminator else { return None };
+        let taken = edges[0].target == block;
+        Some((*condition, taken, edges[usize::from(taken)].target))
+    }
+
+    fn note_one_armed_branches(&mut self) {
+        for &block in &self.body.cfg.order {
+            if let Some((condition, truth, _)) =
+                self.guard_of(block).filter(|&(_, _, other)| self.guard_of(other).is_none())
+            {
+                self.wanted
+                    .extend(self.implied(condition, truth).into_iter().map(|(value, truth)| (value, (truth, false))));
+            }
+        }
+    }
+
+    fn find_guards(&mut self) -> Vec<Tests> {
+        let (function, cfg) = (&self.body.function, &self.body.cfg);
+        let acts = |block: &Block| function[*block].insts.iter().any(|&value| function[value].op.has_effect());
+        let top = cfg.order.iter().copied().filter(acts).reduce(|a, b| cfg.common_dominator(a, b));
+        let mut idle = Vec::new();
+        for (condition, truth, _) in std::iter::successors(top, |&block| cfg.idom(block))
+            .filter_map(|block| self.guard_of(block))
+            .collect::<Vec<_>>()
+        {
+            for (value, truth) in self.implied(condition, truth) {
+                self.wanted.insert(value, (truth, true));
+                let (Op::Compare(condition), &[a, b]) = (function[value].op, &function[value].args[..]) else {
+                    continue;
+                };
+                let ids =
+                    |test: &Linear| test.terms.iter().filter(|&&(term, _)| axis_of(function, term).is_some()).count();
+                for mut tests in self.ways(condition, [a, b], !truth) {
+                    tests.sort_by_key(ids);
+                    if tests.iter().map(ids).sum::<usize>() == 1 {
+                        idle.push(tests);
+                    }
+                }
+            }
+        }
+        idle
+    }
+
+    fn decide(&mut self, value: Value) {
+        let inst = &self.body.function[value];
+        let condition = match inst.op {
+            Op::Select if let Some(&Outcome::Truth(truth)) = self.decided.get(&inst.args[0]) => {
+                self.decided.insert(value, Outcome::Same(inst.args[2 - usize::from(truth)]));
+                return;
+            }
+            Op::Compare(condition) => condition,
+            Op::Binary(Binary::SMin | Binary::SMax, _) => Condition::SLe,
+            Op::Binary(Binary::UMin | Binary::UMax, _) => Condition::ULe,
+            _ => return,
+        };
+        let is_greater = matches!(inst.op, Op::Binary(Binary::SMax | Binary::UMax, _));
+        let args = [inst.args[usize::from(is_greater)], inst.args[usize::from(!is_greater)]];
+        let function = &self.body.function;
+        let has_id = |test: &Linear| test.terms.iter().any(|&(term, _)| axis_of(function, term).is_some());
+        let mut best = None;
+        for truth in [true, false] {
+            for tests in self.ways(condition, args, truth).into_iter().filter(|tests| tests.iter().any(has_id)) {
+                let (is_wanted, is_guard) =
+                    self.wanted.get(&value).map_or((false, false), |&(wanted, is_guard)| (wanted == truth, is_guard));
+                let in_middle = tests.iter().map(|test| self.holds_in_middle(test)).min().flatten();
+                // With nothing else to go by, ids lie above a constant and below an unknown size.
+                let is_usual = tests.iter().filter(|test| has_id(test)).all(|test| {
+                    let rises =
+                        test.terms.iter().any(|&(term, factor)| axis_of(function, term).is_some() && factor > 0);
+                    rises == args.iter().any(|&arg| function.signed(arg).is_some_and(|number| number.abs() < 8))
+                });
+                let rank = (is_wanted && is_guard, in_middle == Some(true), is_wanted, is_usual);
+                if (is_wanted || !is_guard)
+                    && (is_guard || in_middle != Some(false))
+                    && best.as_ref().is_none_or(|(earlier, _, _)| rank > *earlier)
+                {
+                    best = Some((rank, truth, tests));
+                }
+            }
+        }
+        let Some((_, truth, tests)) = best.filter(|_| self.tests.len() < MAX_TESTS) else { return };
+        for test in tests {
+            match self.tests.iter_mut().find(|other| other.terms == test.terms) {
+                Some(other) => other.constant = other.constant.min(test.constant),
+                None => self.tests.push(test),
+            }
+        }
+        let outcome =
+            if inst.ty.is_bool() { Outcome::Truth(truth) } else { Outcome::Same(inst.args[usize::from(!truth)]) };
+        self.decided.insert(value, outcome);
+    }
+
+    fn holds_in_middle(&self, test: &Linear) -> Option<bool> {
+        let middles = test.terms.iter().map(|&(term, factor)| {
+            let range = self.ranges.get(term.value);
+            (range.high.abs_diff(range.low) < 1 << 30).then(|| factor * (range.low + range.high) / 2)
+        });
+        Some(middles.sum::<Option<i64>>()? + test.constant >= 0)
+    }
+
+    /// A value as a sum of ids, fixed values and loop counters, with tests that keep the sum from wrapping.
+    fn linear(&self, value: Value, reading: Reading, tests: &mut Tests) -> Option<Linear> {
+        let function = &self.body.function;
+        let mut linear = Linear::of(function, value, reading);
+        for _ in 0..MAX_TESTS {
+            let same = |&(term, factor): &(Term, i64)| match self.decided.get(&term.value) {
+                Some(&Outcome::Same(other)) => Some((term, factor, other)),
+                _ => None,
+            };
+            let Some((term, factor, other)) = linear.terms.iter().find_map(same) else { break };
+            linear.add_term(term, -factor);
+            linear.add_value(function, other, term.reading, factor);
+        }
+        for &(term, factor) in &linear.terms {
+            let range = self.ranges.get(term.value);
+            let is_counter = function[term.value].op == Op::Param
+                && range.high.abs_diff(range.low) <= 64
+                && (range.is_natural() || term.reading == Reading::Signed);
+            if factor.unsigned_abs() > MAX_FACTOR as u64
+                || !(self.is_fixed[term.value] || is_counter || axis_of(function, term).is_some())
+            {
+                return None;
+            }
+            for sign in [1, -1].into_iter().filter(|_| range.low < -MAX_TERM || range.high > MAX_TERM) {
+                tests.push(Linear { terms: [(term, sign)].into_iter().collect(), constant: MAX_TERM });
+            }
+        }
+        (linear.constant.unsigned_abs() < MAX_TERM as u64).then_some(linear)
+    }
+
+    /// Lists of tests, each of which is enough for the comparison to have this outcome.
+    fn ways(&self, condition: Condition, [a, b]: [Value; 2], truth: bool) -> Vec<Tests> {
+        use Condition::*;
+        let Some(opposite) = condition.opposite_swapped() else { return Vec::new() };
+        let (condition, a, b) = if truth { (condition, a, b) } else { (opposite, b, a) };
+        let below = |low: Value, high: Value, reading: Reading| {
+            let mut tests = Tests::new();
+            let (low, mut gap) = (self.linear(low, reading, &mut tests)?, self.linear(high, reading, &mut tests)?);
+            gap.add(&low, -1);
+            gap.constant -= i64::from(matches!(condition, SLt | ULt | Ne));
+            let is_wide = self.body.function.ty(a) == Type::I64;
+            // What is in order as signed numbers is so as unsigned ones, if the lesser is not negative.
+            tests.extend((matches!(condition, ULt | ULe) && (reading == Reading::Signed || is_wide)).then_some(low));
+            tests.push(gap);
+            Some(tests.into_iter().filter_map(|test| self.worst_over_loops(test)).collect())
+        };
+        let ways = match condition {
+            Eq => [None, None],
+            Ne => [(a, b), (b, a)]
+                .map(|(low, high)| below(low, high, Reading::Signed).or_else(|| below(low, high, Reading::Unsigned))),
+            SLt | SLe => [below(a, b, Reading::Signed), None],
+            _ => [below(a, b, Reading::Unsigned).or_else(|| below(a, b, Reading::Signed)), None],
+        };
+        ways.into_iter().flatten().collect()
+    }
+
+    /// Puts each loop counter at the end of its range where the test is hardest. `None` if it always holds.
+    fn worst_over_loops(&self, mut test: Linear) -> Option<Linear> {
+        let least = |term: Term, factor: i64| {
+            let range = self.ranges.get(term.value);
+            let (low, high) = if range.is_natural() || term.reading == Reading::Signed {
+                (range.low, range.high)
+            } else {
+                (0, u32::MAX.into())
+            };
+            i128::from(factor) * i128::from(if factor > 0 { low } else { high })
+        };
+        let overall =
+            test.terms.iter().map(|&(term, factor)| least(term, factor)).sum::<i128>() + i128::from(test.constant);
+        for (term, factor) in test.terms.clone() {
+            if !self.is_fixed[term.value] && axis_of(&self.body.function, term).is_none() {
+                test.add_term(term, -factor);
+                test.constant += least(term, factor) as i64;
+            }
+        }
+        (overall < 0).then_some(test)
+    }
+}
+
+/// Emits tests in the work-group function.
+pub struct Tester<'a> {
+    pub source: &'a Function,
+    pub place: Place<'a>,
+}
+
+impl Tester<'_> {
+    fn value(&self, b: &mut Builder, value: Value) -> Value {
+        let inst = &self.source[value];
+        if let Some(index) = self.source.params().iter().position(|&param| param == value) {
+            return self.place.inputs[index];
+        }
+        let args: Values = inst.args.iter().map(|&arg| self.value(b, arg)).collect();
+        if inst.op.is_constant() { b.intern(inst.op, inst.ty) } else { self.place.scalar(b, inst.op, inst.ty, &args) }
+    }
+
+    /// The sum without its ids.
+    fn fixed_part(&self, b: &mut Builder, test: &Linear, constant: i64) -> Value {
+        let terms = test.terms.iter().filter(|&&(term, _)| axis_of(self.source, term).is_none());
+        terms.fold(b.int(Type::I64, constant), |sum, &(term, factor)| {
+            let value = self.value(b, term.value);
+            let scaled = term.scaled(b, value, factor);
+            b.binary(Binary::Add, sum, scaled)
+        })
+    }
+
+    /// Whether the tests hold for every work-item of the tile. Those that change least often come first.
+    pub fn hold(&self, b: &mut Builder, tests: &[Linear], tile: Tile) -> Value {
+        let mut tests: Vec<&Linear> = tests.iter().collect();
+        tests.sort_by_key(|test| [0, 1, 2].map(|axis| test.stride(self.source, axis) != 0));
+        tests.into_iter().fold(b.bool(true), |all, test| {
+            let spans = [(0, tile.lanes - 1), (1, tile.rows - 1)]
+                .map(|(axis, span)| test.stride(self.source, axis).min(0) * i64::from(span));
+            let mut sum = self.fixed_part(b, test, test.constant + spans[0] + spans[1]);
+            for axis in (0..3).rev() {
+                let id = b.cast(Cast::ZeroExtend, Type::I64, self.place.origin[axis as usize]);
+                let scaled = b.binary_imm(Binary::Mul, id, test.stride(self.source, axis));
+                sum = b.binary(Binary::Add, sum, scaled);
+            }
+            let zero = b.int(Type::I64, 0);
+            let holds = b.compare(Condition::SLe, zero, sum);
+            b.binary(Binary::And, all, holds)
+        })
+    }
+
+    /// Narrows `start..end` along an axis to where the region is not idle.
+    pub fn busy_range(
+        &self,
+        b: &mut Builder,
+        idle: &[Tests],
+        axis: u8,
+        [mut start, mut end]: [Value; 2],
+    ) -> [Value; 2] {
+        let size = b.cast(Cast::ZeroExtend, Type::I64, end);
+        for (test, others) in idle.iter().filter_map(|tests| tests.split_last()) {
+            let factor = test.stride(self.source, axis);
+            if factor == 0 || !factor.unsigned_abs().is_power_of_two() {
+                continue;
+            }
+            // With a positive factor it is idle from an id on, and with a negative one up to an id.
+            let fixed = self.fixed_part(b, test, test.constant);
+            let quotient = b.binary_imm(Binary::SShr, fixed, factor.trailing_zeros().into());
+            let edge = if factor > 0 { b.negate(quotient) } else { b.binary_imm(Binary::Add, quotient, 1) };
+            let edge = b.binary_imm(Binary::SMax, edge, 0);
+            let edge = b.binary(Binary::SMin, edge, size);
+            let (edge, applies) = (b.cast(Cast::Truncate, Type::I32, edge), self.hold(b, others, Tile::SINGLE));
+            let (bound, op) = if factor > 0 { (&mut end, Binary::SMin) } else { (&mut start, Binary::SMax) };
+            let tighter = b.binary(op, *bound, edge);
+            *bound = b.select(applies, tighter, *bound);
+        }
+        [start, end]
+    }
+}

@@ -1,0 +1,166 @@
+//! From one work-item's code to a function that runs work-groups, in vectors across their work-items.
+
+mod axes;
+mod cost;
+mod cuts;
+mod divergence;
+mod grid;
+mod interior;
+mod linearise;
+mod memory;
+mod plan;
+mod private;
+mod records;
+mod regions;
+mod schedule;
+mod serial;
+mod shapes;
+mod streams;
+mod strips;
+mod sub_groups;
+mod tiles;
+mod widen;
+
+use divergence::Divergence;
+use grid::Grid;
+use widen::Place;
+
+use super::Error;
+use super::ir::{Access, Binary, Builder, Condition, Function, Global, Op, Space, Type, Values};
+use super::kernel::{Facts, Kernel};
+use super::objects::{Home, Object, Objects, SMALL_OBJECT_BYTES};
+use super::optimize::Body;
+use super::target::Generator;
+
+/// Code may read this far beyond either end of what it uses of its arena.
+pub const ARENA_PADDING: usize = 4096;
+/// The most that a group's private arrays and saved values may take together.
+const MAX_PRIVATE_BYTES: u64 = SMALL_OBJECT_BYTES;
+
+/// Choices that change a kernel's speed, but never its results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tuning {
+    width: Width,
+    interchanges: bool,
+    streams: bool,
+}
+
+impl Default for Tuning {
+    fn default() -> Tuning {
+        Tuning { width: Width::Usual, interchanges: true, streams: false }
+    }
+}
+
+/// Which tile to take, beside the one that the cost model likes best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Width {
+    Usual,
+    Wider,
+    Narrower,
+    Reshaped,
+}
+
+impl Width {
+    const ALL: [Width; 4] = [Width::Usual, Width::Wider, Width::Narrower, Width::Reshaped];
+}
+
+/// What all the passes know of one variant, and what they lay out in its arena.
+pub struct Setting {
+    pub objects: Objects,
+    /// An object at the middle of the arena.
+    pub arena: Global,
+    pub grid: Grid,
+    pub sub_group_size: u32,
+    pub private_bytes: u64,
+    pub alternatives: Vec<Tuning>,
+    generator: Generator,
+    tuning: Tuning,
+    has_sub_group_operations: bool,
+    may_wait: bool,
+    may_interchange: bool,
+    may_stream: bool,
+    /// The most work-items in a tile.
+    max_tile: u32,
+    /// Where in the arena vectors are taken apart.
+    scratch: i64,
+}
+
+impl Setting {
+    pub fn new(kernel: &Kernel, facts: &Facts, mut objects: Objects, tuning: Tuning, generator: Generator) -> Setting {
+        let has_sub_group_operations = kernel.traits.has_sub_group_operations;
+        Setting {
+            arena: objects.push(Object::new(Space::Local, Home::Arena(0))),
+            objects,
+            grid: Grid::new(facts, generator.lanes().into(), has_sub_group_operations.then_some(kernel.sub_group_size)),
+            sub_group_size: kernel.sub_group_size,
+            private_bytes: serial::SCRATCH_BYTES,
+            alternatives: Vec::new(),
+            generator,
+            tuning,
+            has_sub_group_operations,
+            may_wait: kernel.traits.may_wait,
+            may_interchange: false,
+            may_stream: false,
+            max_tile: Type::MAX_LANES.into(),
+            scratch: -(serial::SCRATCH_BYTES as i64),
+        }
+    }
+
+    /// Takes room below the middle of the arena.
+    pub fn reserve(&mut self, size: u64, align: u64) -> Home {
+        self.private_bytes =
+            (self.private_bytes + size.min(1 << 48)).next_multiple_of(align.clamp(64, 4096)).min(1 << 48);
+        Home::Arena(-(self.private_bytes as i64))
+    }
+}
+
+/// The function that [`super::kernel::Entry`] describes.
+pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
+    let body = axes::choose_axes(body, setting);
+    let mut body = strips::strip_loops(body, setting);
+    streams::mark_streams(&mut body, setting);
+    let divergence = Divergence::new(&body, [true; 3]);
+    let mut cuts = cuts::cut(&divergence);
+    private::place_slots(&mut cuts, setting);
+    let regions = regions::separate(cuts, &divergence, setting);
+    if setting.private_bytes > MAX_PRIVATE_BYTES {
+        return Err(Error::Limit(format!(
+            "a work-group of '{}' needs over {MAX_PRIVATE_BYTES} bytes of private memory",
+            body.function.name
+        )));
+    }
+
+    let mut b = Builder::new(Function::new(body.function.name.clone(), &[Type::I64; 6], &[]));
+    let &[launch_block, arena, first_x, end_x, y, z] = b.params() else { unreachable!("it has six parameters") };
+    let (origin, mut widths) = ([b.int(Type::I32, 0); 3], Vec::new());
+    b.do_while(&[first_x], |b, x| {
+        let place = Place { setting, launch_block, arena, group: [x[0], y, z], origin, inputs: &[] };
+        widths = schedule::emit_regions(b, &regions, place);
+        let next = b.binary_imm(Binary::Add, x[0], 1);
+        (Values::from_slice(&[next]), b.compare(Condition::ULt, next, end_x))
+    });
+    b.ret(&[]);
+
+    let tuning = setting.tuning;
+    setting.alternatives.extend(setting.may_stream.then_some(Tuning { streams: !tuning.streams, ..tuning }));
+    setting
+        .alternatives
+        .extend(Width::ALL.into_iter().filter(|width| widths.contains(width)).map(|width| Tuning { width, ..tuning }));
+    setting
+        .alternatives
+        .extend(setting.may_interchange.then_some(Tuning { interchanges: !tuning.interchanges, ..tuning }));
+    Ok(read_arguments(Body::new(b.finish()).hoisted().simplified()))
+}
+
+/// Arguments stay pure until now, so that they are hoisted and shared like constants.
+fn read_arguments(body: Body) -> Function {
+    let mut function = body.function;
+    let launch_block = function.params()[0];
+    for inst in function.values.values_mut() {
+        if let Op::Argument(offset) = inst.op {
+            (inst.op, inst.args) =
+                (Op::Load(Access::plain(Space::Constant).at(offset as i32)), Values::from_slice(&[launch_block]));
+        }
+    }
+    function
+}

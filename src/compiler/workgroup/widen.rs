@@ -1,0 +1,233 @@
+//! Emits linearised code for a whole tile of work-items.
+//!
+//! A value with a stride along the lanes stays one scalar, its first lane, and any other becomes a
+//! vector. A value with a stride across the rows is made for the first row only. Work-items between two
+//! barriers may run in any order, so running them in step is allowed.
+
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+use super::Setting;
+use super::records::Records;
+use super::shapes::{Shapes, Tile};
+use crate::compiler::ir::{Binary, Block, Builder, Cast, Edge, Function, Op, Query, Terminator, Type, Value, Values};
+use crate::compiler::objects::Home;
+use crate::compiler::optimize::Body;
+use crate::compiler::optimize::divide::divide_by_constant;
+
+/// Where the tile is, as values of the work-group function.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub setting: &'a Setting,
+    pub launch_block: Value,
+    pub arena: Value,
+    pub group: [Value; 3],
+    /// The local id of the tile's first work-item, along each axis.
+    pub origin: [Value; 3],
+    /// What the region's parameters hold.
+    pub inputs: &'a [Value],
+}
+
+impl Place<'_> {
+    /// Emits an instruction for one work-item, given its arguments.
+    pub fn scalar(&self, b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
+        let argument = |b: &mut Builder, offset: u32, ty: Type| b.emit(Op::Argument(offset), ty, &[]);
+        match op {
+            Op::Query(Query::LocalId, axis) => self.origin[axis as usize],
+            Op::Query(Query::GroupId, dimension) => self.group[dimension as usize],
+            Op::Query(Query::TileId, _) => b.int(ty, 0),
+            Op::GlobalAddress(object) => match self.setting.objects[object].home {
+                Home::LaunchBlock(_) => self.launch_block,
+                Home::Pointer(offset) => argument(b, offset, Type::PTR),
+                Home::LocalPointer(offset) => {
+                    let distance = argument(b, offset, Type::I64);
+                    b.offset(self.arena, distance)
+                }
+                Home::Arena(distance) => b.offset_imm(self.arena, distance),
+                Home::Fixed(address) => b.constant(Type::PTR, address),
+            },
+            _ => arithmetic(b, op, ty, args),
+        }
+    }
+}
+
+fn arithmetic(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
+    match op {
+        Op::Binary(op, _) if let Some(result) = divide_by_constant(b, op, args[0], args[1]) => result,
+        Op::Index => {
+            let (index, bytes) = b
+                .as_binary_imm(args[1], Binary::Add)
+                .filter(|(_, bytes)| bytes.abs() < 1 << 28)
+                .unwrap_or((args[1], 0));
+            let offset = b.cast(Cast::SignExtend, Type::I64, index);
+            let address = b.offset(args[0], offset);
+            b.offset_imm(address, bytes)
+        }
+        _ => b.emit(op, ty, args),
+    }
+}
+
+pub(super) struct Widener<'a> {
+    pub b: &'a mut Builder,
+    pub source: &'a Function,
+    pub shapes: &'a Shapes,
+    pub tile: Tile,
+    pub place: Place<'a>,
+    pub records: Records,
+    /// Whether the source uses each value.
+    pub used: SecondaryMap<Value, bool>,
+    /// One for each row, or one for all.
+    copies: SecondaryMap<Value, SmallVec<[Value; 2]>>,
+}
+
+/// Appends the body's code, and leaves the builder at its end.
+pub fn widen(b: &mut Builder, body: &Body, shapes: &Shapes, tile: Tile, place: Place) {
+    let (source, cfg) = (&body.function, &body.cfg);
+    let records = Records::find(body, shapes, &place.setting.objects);
+    let (outer_scope, end) = (b.scope(), b.new_block());
+    let mut widener =
+        Widener { b, source, shapes, tile, place, records, used: SecondaryMap::new(), copies: SecondaryMap::new() };
+    let mut blocks = SecondaryMap::<Block, Block>::with_default(end);
+    for &block in &cfg.order {
+        source.uses(block).for_each(|value| widener.used[value] = true);
+        blocks[block] = widener.new_block(block);
+    }
+    let mut scopes = SecondaryMap::<Block, usize>::new();
+    for block in cfg.dominator_preorder() {
+        if let Some(idom) = cfg.idom(block) {
+            widener.b.switch_within(blocks[block], scopes[idom]);
+        }
+        let first_new = widener.b.blocks.len();
+        source[block].insts.iter().for_each(|&value| widener.inst(value));
+        if block != Function::ENTRY && is_cold(source, block) {
+            widener.b[blocks[block]].cold = true;
+            widener.b.blocks.values_mut().skip(first_new).for_each(|data| data.cold = true);
+        }
+        let terminator = match &source[block].terminator {
+            Terminator::Jump(edge) => Terminator::Jump(widener.edge(edge, blocks[edge.target])),
+            Terminator::Branch(condition, edges) => Terminator::Branch(
+                widener.first(*condition, 0),
+                edges.each_ref().map(|edge| widener.edge(edge, blocks[edge.target])),
+            ),
+            Terminator::Return(_) | Terminator::Unreachable => Terminator::Jump(end.into()),
+        };
+        scopes[block] = widener.b.scope();
+        widener.b.terminate(terminator);
+    }
+    b.switch_within(end, outer_scope);
+}
+
+/// A call into the host is a slow path or a `printf`.
+pub fn is_cold(function: &Function, block: Block) -> bool {
+    function[block].cold || function[block].insts.iter().any(|&value| matches!(function[value].op, Op::CallHost(_)))
+}
+
+impl Widener<'_> {
+    /// The rows for which a value is made.
+    pub fn rows(&self, value: Value) -> std::ops::Range<u8> {
+        0..if self.shapes.get(value).row.is_some() { 1 } else { self.tile.rows }
+    }
+
+    fn is_vector(&self, value: Value) -> bool {
+        self.shapes.get(value).lane.is_none()
+    }
+
+    pub fn define(&mut self, value: Value, copy: Value) {
+        self.copies[value].push(copy);
+    }
+
+    /// What was made for a value in a row: a vector, or the first lane of one with a stride.
+    pub fn first(&mut self, value: Value, row: u8) -> Value {
+        let inst = &self.source[value];
+        if inst.op.is_constant() {
+            return self.b.intern(inst.op, inst.ty);
+        }
+        match self.shapes.get(value).row {
+            Some(0) => self.copies[value][0],
+            Some(stride) => {
+                let step = if inst.ty == Type::PTR { Binary::Offset } else { Binary::Add };
+                self.b.binary_imm(step, self.copies[value][0], stride.wrapping_mul(row.into()))
+            }
+            None => self.copies[value][row as usize],
+        }
+    }
+
+    /// All the lanes of a value in a row.
+    pub fn vector(&mut self, value: Value, row: u8) -> Value {
+        let first = self.first(value, row);
+        let Some(stride) = self.shapes.get(value).lane else { return first };
+        let splat = self.b.splat(first, self.tile.lanes);
+        if stride == 0 {
+            return splat;
+        }
+        let ty = self.b.ty(splat);
+        let steps = self.b.lanes(ty, |lane| stride.wrapping_mul(lane as i64) as u64);
+        self.b.binary(Binary::Add, splat, steps)
+    }
+
+    fn operand(&mut self, value: Value, row: u8, as_vector: bool) -> Value {
+        if as_vector { self.vector(value, row) } else { self.first(value, row) }
+    }
+
+    /// An instruction's mask, unless it is true in every lane, as a uniform one must be.
+    pub fn mask(&mut self, value: Value) -> Option<Value> {
+        self.source.mask(value).filter(|&mask| self.is_vector(mask)).map(|mask| self.first(mask, 0))
+    }
+
+    fn new_block(&mut self, block: Block) -> Block {
+        if block == Function::ENTRY {
+            self.source.params().iter().zip(self.place.inputs).for_each(|(&param, &input)| self.define(param, input));
+            return self.b.block();
+        }
+        let copy = self.b.new_block();
+        for &param in &self.source[block].params {
+            let ty = self.source.ty(param).with_lanes(if self.is_vector(param) { self.tile.lanes } else { 1 });
+            for _ in self.rows(param) {
+                let widened = self.b.add_param(copy, ty);
+                self.define(param, widened);
+            }
+        }
+        copy
+    }
+
+    fn edge(&mut self, edge: &Edge, target: Block) -> Edge {
+        let mut args = Values::new();
+        for (&param, &arg) in self.source[edge.target].params.iter().zip(&edge.args) {
+            for row in self.rows(param) {
+                args.push(self.operand(arg, row, self.is_vector(param)));
+            }
+        }
+        Edge { target, args }
+    }
+
+    fn inst(&mut self, value: Value) {
+        let inst = &self.source[value];
+        match inst.op {
+            Op::Load(_) | Op::Store(_) => self.access(value),
+            Op::Atomic(..) | Op::CallHost(_) => self.serial(value),
+            Op::SubGroup(operation) => self.sub_group(value, operation),
+            Op::Query(Query::TileSize, _) => {
+                let size = self.b.int(inst.ty, i64::from(self.tile.lanes) * i64::from(self.tile.rows));
+                self.define(value, size);
+            }
+            op => {
+                for row in self.rows(value) {
+                    let copy = if self.is_vector(value) {
+                        let is_whole = |position: usize, arg: Value| {
+                            op == Op::Select && position == 0 && self.shapes.get(arg).lane.is_some()
+                        };
+                        let wide: SmallVec<[bool; 3]> =
+                            inst.args.iter().enumerate().map(|(at, &arg)| !is_whole(at, arg)).collect();
+                        let args: Values =
+                            inst.args.iter().zip(wide).map(|(&arg, wide)| self.operand(arg, row, wide)).collect();
+                        arithmetic(self.b, op, inst.ty.with_lanes(self.tile.lanes), &args)
+                    } else {
+                        let args: Values = inst.args.iter().map(|&arg| self.first(arg, row)).collect();
+                        self.place.scalar(self.b, op, inst.ty, &args)
+                    };
+                    self.define(value, copy);
+                }
+            }
+        }
+    }
+}

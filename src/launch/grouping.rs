@@ -1,0 +1,56 @@
+//! Chooses how to cut a range into groups, where the caller leaves that to us or the kernel cannot tell.
+
+use super::NdRange;
+use crate::compiler::kernel::Traits;
+
+/// Enough groups for each thread that uneven ones even out.
+const GROUPS_PER_THREAD: usize = 8;
+/// The width of a group of a kernel with loops, whose work-items often share what they read.
+const BLOCK_WIDTH: usize = 32;
+
+/// The local size to run with. It may differ from the caller's only if the kernel does not see groups.
+pub fn local_size(range: &NdRange, traits: &Traits, threads: usize) -> [usize; 3] {
+    let suits_loops = |local: [usize; 3]| local.iter().filter(|&&size| size >= 8).count() >= 2;
+    match range.local {
+        Some(local) if traits.sees_groups || traits.may_wait || (traits.has_loops && suits_loops(local)) => local,
+        _ => choose(range.global, traits, threads, traits.sees_groups),
+    }
+}
+
+/// With `divides`, the local size divides the global one even where that makes it tiny.
+pub fn choose(global: [usize; 3], traits: &Traits, threads: usize, divides: bool) -> [usize; 3] {
+    let items = global.iter().fold(1usize, |product, &size| product.saturating_mul(size));
+    let (least, most) = match (traits.sees_groups, traits.has_loops) {
+        (true, _) => (32, 256),
+        (false, true) => (16, 1024),
+        (false, false) => (1024, 4096),
+    };
+    let mut room = (items / (threads * GROUPS_PER_THREAD)).clamp(least, most);
+    let is_line = global.iter().filter(|&&size| size > 1).count() <= 1;
+    let mut local = [1; 3];
+    let mut dimensions = [0, 1, 2];
+    dimensions.sort_by_key(|&dimension| (global[dimension] == 1, dimension != traits.dense_dimension));
+    for (rank, dimension) in dimensions.into_iter().enumerate() {
+        let wanted = if rank == 0 && traits.has_loops && !is_line { room.min(BLOCK_WIDTH) } else { room };
+        local[dimension] = side(global[dimension], wanted.max(1), if rank == 0 { 32 } else { 4 }, divides);
+        room /= local[dimension];
+    }
+    local
+}
+
+/// A size of at most `wanted`: if possible a divisor of `global`, and a multiple of much of `multiple`.
+fn side(global: usize, wanted: usize, multiple: usize, divides: bool) -> usize {
+    if global <= wanted {
+        return global.max(1);
+    }
+    let divisor = |step: usize, least: usize| {
+        (least.div_ceil(step).max(1)..=wanted / step).rev().map(|count| count * step).find(|size| global % size == 0)
+    };
+    let mut steps = [multiple, multiple / 2, multiple / 4].into_iter().filter(|step| global % step == 0);
+    let even = steps.find_map(|step| divisor(step, wanted / 4));
+    even.or_else(|| divisor(1, 1).filter(|_| divides)).unwrap_or(if wanted < multiple {
+        wanted
+    } else {
+        wanted - wanted % multiple
+    })
+}

@@ -1,0 +1,111 @@
+//! Times a variant's launches, and once they have taken long enough, tries other tunings on them.
+//!
+//! Every tuning gives the same results, so trying one is safe at any launch.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use crate::compiler::kernel::{Compiled, Facts, Kernel, Tuning};
+use crate::compiler::target::Generator;
+use crate::compiler::{Error, on_large_stack};
+
+/// Launches must take this many times as long as a compilation before another is made.
+const PATIENCE: u64 = 6;
+/// A shorter launch is too noisy to judge by.
+const MIN_NANOSECONDS: u64 = 20_000;
+/// Each of two tunings is timed this often, in turn, and its best time counts.
+const SAMPLES: u32 = 4;
+/// A rival wins if it takes less than this share of the time.
+const WIN: f64 = 0.96;
+/// A rival that takes this many times as long loses at once.
+const ROUT: f64 = 1.5;
+
+pub struct Tuner {
+    pub facts: Facts,
+    state: Mutex<State>,
+}
+
+struct State {
+    best: Candidate,
+    rival: Option<Candidate>,
+    tried: Vec<Tuning>,
+    compile_nanoseconds: u64,
+    /// What launches have taken since the last compilation, on all threads together.
+    spent: u64,
+    last: Option<Timing>,
+}
+
+struct Candidate {
+    tuning: Tuning,
+    code: Arc<Compiled>,
+    samples: u32,
+    least_per_item: f64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Timing {
+    pub nanoseconds: u64,
+    pub items: u64,
+}
+
+fn compile(kernel: &Kernel, facts: &Facts, tuning: Tuning, generator: Generator) -> Result<(Candidate, u64), Error> {
+    let start = Instant::now();
+    let code = Arc::new(on_large_stack(|| kernel.compile(facts, tuning, generator))?);
+    Ok((Candidate { tuning, code, samples: 0, least_per_item: f64::INFINITY }, start.elapsed().as_nanos() as u64))
+}
+
+impl Tuner {
+    pub fn new(kernel: &Kernel, facts: Facts, generator: Generator) -> Result<Tuner, Error> {
+        let (best, compile_nanoseconds) = compile(kernel, &facts, Tuning::default(), generator)?;
+        let state = State { tried: vec![best.tuning], best, rival: None, compile_nanoseconds, spent: 0, last: None };
+        Ok(Tuner { facts, state: Mutex::new(state) })
+    }
+
+    pub fn is_heavy(&self) -> bool {
+        let state = self.state.lock();
+        state.last.is_some_and(|last| last.nanoseconds > PATIENCE * state.compile_nanoseconds)
+    }
+
+    /// The code for the next launch, and the timing of the last.
+    pub fn code(&self, kernel: &Kernel, generator: Generator) -> (Arc<Compiled>, Option<Timing>) {
+        let state = &mut *self.state.lock();
+        if state.rival.is_none() && state.spent > PATIENCE * state.compile_nanoseconds && state.best.samples > 1 {
+            let untried = state.best.code.alternatives.iter().find(|tuning| !state.tried.contains(tuning));
+            if let Some(&tuning) = untried {
+                state.tried.push(tuning);
+                // A tuning that does not compile, for want of memory, is only a tuning less to try.
+                state.rival = compile(kernel, &self.facts, tuning, generator).ok().map(|(rival, _)| rival);
+                (state.spent, state.best.samples, state.best.least_per_item) = (0, 0, f64::INFINITY);
+            }
+        }
+        let next = state.rival.as_ref().filter(|rival| rival.samples < state.best.samples).unwrap_or(&state.best);
+        (next.code.clone(), state.last)
+    }
+
+    pub fn report(&self, code: &Arc<Compiled>, timing: Timing) {
+        let state = &mut *self.state.lock();
+        state.last = Some(timing);
+        let Some(ran) = [Some(&mut state.best), state.rival.as_mut()]
+            .into_iter()
+            .flatten()
+            .find(|ran| Arc::ptr_eq(&ran.code, code))
+        else {
+            return;
+        };
+        if timing.nanoseconds < MIN_NANOSECONDS && ran.least_per_item.is_infinite() && state.tried.len() == 1 {
+            return;
+        }
+        state.spent += timing.nanoseconds;
+        ran.samples = ran.samples.saturating_add(1);
+        ran.least_per_item = ran.least_per_item.min(timing.nanoseconds as f64 / timing.items as f64);
+        let best = state.best.least_per_item;
+        let is_settled = |rival: &mut Candidate| {
+            rival.samples >= SAMPLES || (rival.samples > 0 && rival.least_per_item > ROUT * best)
+        };
+        if let Some(winner) = state.rival.take_if(is_settled).filter(|rival| rival.least_per_item < WIN * best) {
+            state.best = winner;
+        }
+    }
+}
