@@ -47,6 +47,11 @@ impl Launch {
         self.estimate
     }
 
+    /// Whether it may be run again in place of an equal launch. One that is being timed may not.
+    pub fn is_repeatable(&self) -> bool {
+        self.tuner.is_none()
+    }
+
     /// Runs some of the units. It fails only if this thread's arena cannot be allocated.
     ///
     /// # Safety

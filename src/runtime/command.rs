@@ -86,7 +86,7 @@ impl Command {
 pub(super) enum Work {
     Transfer(Transfer),
     /// With the kernel's name, if it is traced. The command holds the memory that the arguments point to.
-    Kernel(Launch, Option<Arc<str>>),
+    Kernel(Arc<Launch>, Option<Arc<str>>),
     Call(Box<dyn Fn() + Send + Sync>),
 }
 

@@ -82,9 +82,7 @@ impl Image {
     pub fn descriptor(&self, address: usize) -> Box<[u8]> {
         let [width, second, third] = self.size.map(|size| size as u32);
         let size = if self.kind == CL_MEM_OBJECT_IMAGE1D_ARRAY { [width, 1, second] } else { [width, second, third] };
-        let descriptor = ImageDescriptor::new(address, self.format, size, self.row_pitch, self.slice_pitch());
-        // SAFETY: the descriptor is integers with no padding, which the size confirms.
-        Box::new(unsafe { std::mem::transmute::<ImageDescriptor, [u8; 48]>(descriptor) })
+        Box::new(ImageDescriptor::new(address, self.format, size, self.row_pitch, self.slice_pitch()).to_bytes())
     }
 
     /// A region's width in bytes, rows and slices.

@@ -1,5 +1,6 @@
 //! A kernel object: a kernel of a built program, and the arguments set so far.
 
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -9,7 +10,7 @@ use super::command::{Resources, Work};
 use super::float_mode::in_default_mode;
 use super::{Command, Device, Error, Memory, Object, Program, Resource, Result, Shared, ensure, error, trace};
 use crate::compiler::module::KernelInfo;
-use crate::launch::{self, Argument, Executable, MAX_GROUP_SIZE, MAX_LOCAL_BYTES, NdRange};
+use crate::launch::{self, Argument, Executable, Launch, MAX_GROUP_SIZE, MAX_LOCAL_BYTES, NdRange};
 
 #[derive(Clone)]
 pub enum Arg {
@@ -24,12 +25,41 @@ pub enum Arg {
     Local(usize),
 }
 
+impl Arg {
+    fn is_same(&self, other: &Arg) -> bool {
+        match (self, other) {
+            (Arg::Value(first), Arg::Value(second)) => first == second,
+            (Arg::Memory(first), Arg::Memory(second)) | (Arg::Image(first, _), Arg::Image(second, _)) => {
+                first.ptr_eq(second)
+            }
+            (Arg::Pointer(first), Arg::Pointer(second)) | (Arg::Local(first), Arg::Local(second)) => first == second,
+            _ => false,
+        }
+    }
+}
+
 pub struct Kernel {
     pub program: Shared<Program>,
     pub code: Arc<launch::Kernel>,
     /// While a kernel holds this, the program cannot be built again.
     executable: Arc<Executable>,
-    args: Mutex<Vec<Arg>>,
+    state: Mutex<State>,
+}
+
+#[derive(Clone)]
+struct State {
+    args: Vec<Arg>,
+    /// Preparing a tiny launch takes longer than running it, so the last is kept while the arguments stand.
+    last: Option<Prepared>,
+}
+
+#[derive(Clone)]
+struct Prepared {
+    range: NdRange,
+    threads: usize,
+    /// An unchanged address may lie in another allocation by now.
+    objects: SmallVec<[Option<Range<usize>>; 4]>,
+    launch: Arc<Launch>,
 }
 
 impl Kernel {
@@ -38,14 +68,14 @@ impl Kernel {
         let name = &executable.program().kernels()[index].name;
         let code = trace::slice("optimise", name, || in_default_mode(|| executable.kernel(index)))
             .map_err(|problem| error!(CL_INVALID_KERNEL_DEFINITION, "{}", program.log_failure(name, &problem)))?;
-        let args = Mutex::new(vec![Arg::Unset; code.info().args.len()]);
-        Ok(Object::new(Kernel { program: program.clone(), code, executable: executable.clone(), args }))
+        let state = Mutex::new(State { args: vec![Arg::Unset; code.info().args.len()], last: None });
+        Ok(Object::new(Kernel { program: program.clone(), code, executable: executable.clone(), state }))
     }
 
     /// A kernel object with the same arguments.
     pub fn duplicate(&self) -> Shared<Kernel> {
         let (program, code, executable) = (self.program.clone(), self.code.clone(), self.executable.clone());
-        Object::new(Kernel { program, code, executable, args: Mutex::new(self.args.lock().clone()) })
+        Object::new(Kernel { program, code, executable, state: Mutex::new(self.state.lock().clone()) })
     }
 
     pub fn info(&self) -> &KernelInfo {
@@ -54,7 +84,10 @@ impl Kernel {
 
     /// The argument's kind has been checked against the kernel's.
     pub fn set_arg(&self, index: usize, arg: Arg) {
-        self.args.lock()[index] = arg;
+        let mut state = self.state.lock();
+        if !state.args[index].is_same(&arg) {
+            (state.args[index], state.last) = (arg, None);
+        }
     }
 
     pub(super) fn memory_arguments(&self) -> Vec<Resource> {
@@ -62,12 +95,12 @@ impl Kernel {
             Arg::Memory(memory) | Arg::Image(memory, _) => Some(memory.upgrade()? as Resource),
             _ => None,
         };
-        self.args.lock().iter().filter_map(memory).collect()
+        self.state.lock().args.iter().filter_map(memory).collect()
     }
 
     /// What a group needs, with the arguments set so far.
     pub fn local_bytes(&self) -> usize {
-        self.local_bytes_with(&self.args.lock())
+        self.local_bytes_with(&self.state.lock().args)
     }
 
     fn local_bytes_with(&self, args: &[Arg]) -> usize {
@@ -76,7 +109,12 @@ impl Kernel {
     }
 
     pub fn ensure_args_are_set(&self) -> Result {
-        self.args.lock().iter().position(|arg| matches!(arg, Arg::Unset)).map_or(Ok(()), |index| Err(self.unset(index)))
+        self.state
+            .lock()
+            .args
+            .iter()
+            .position(|arg| matches!(arg, Arg::Unset))
+            .map_or(Ok(()), |index| Err(self.unset(index)))
     }
 
     fn unset(&self, index: usize) -> Error {
@@ -109,26 +147,58 @@ impl Kernel {
 
     /// A launch with the arguments as they are now.
     pub fn command(&self, device: &Device, range: NdRange) -> Result<Command> {
-        let args = self.args.lock();
+        let State { args, last } = &mut *self.state.lock();
         let mut resources = Resources::new();
         let mut arguments = SmallVec::<[Argument; 12]>::new();
         for (index, arg) in args.iter().enumerate() {
             arguments.push(self.resolve(index, arg, &mut resources)?);
         }
+        let objects = arguments.iter().filter_map(|argument| match argument {
+            Argument::Pointer { object, .. } => Some(object),
+            _ => None,
+        });
+        let threads = device.compute_units;
+        let launch = match last {
+            Some(last) if last.range == range && last.threads == threads && objects.clone().eq(&last.objects) => {
+                last.launch.clone()
+            }
+            _ => {
+                let Some(launch) = self.prepare(range, args, &arguments, threads)? else {
+                    return Ok(Command::default());
+                };
+                if launch.is_repeatable() {
+                    *last =
+                        Some(Prepared { range, threads, objects: objects.cloned().collect(), launch: launch.clone() });
+                }
+                launch
+            }
+        };
+        Ok(Command::new(Work::Kernel(launch, trace::is_on().then(|| self.info().name.clone())), resources))
+    }
+
+    /// `None` if the range is empty.
+    fn prepare(
+        &self,
+        range: NdRange,
+        args: &[Arg],
+        arguments: &[Argument],
+        threads: usize,
+    ) -> Result<Option<Arc<Launch>>> {
         let range = self.checked_range(range)?;
-        let local = self.local_bytes_with(&args);
+        let local = self.local_bytes_with(args);
         let fits = local <= MAX_LOCAL_BYTES;
         ensure!(fits, CL_OUT_OF_RESOURCES, "{local} bytes of local memory are past the limit of {MAX_LOCAL_BYTES}");
         if range.global.contains(&0) {
-            return Ok(Command::default());
+            return Ok(None);
         }
         let name = &self.info().name;
-        let prepare = || in_default_mode(|| self.code.prepare(&range, &arguments, device.compute_units));
-        let launch = trace::slice("prepare", name, prepare)
-            .map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{}", self.program.log_failure(name, &problem)))?;
-        Ok(Command::new(Work::Kernel(launch, trace::is_on().then(|| name.clone())), resources))
+        let launch =
+            trace::slice("prepare", name, || in_default_mode(|| self.code.prepare(&range, arguments, threads)))
+                .map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{}", self.program.log_failure(name, &problem)))?;
+        Ok(Some(Arc::new(launch)))
     }
 
+    #[inline]
     fn resolve<'a>(&self, index: usize, arg: &'a Arg, resources: &mut Resources) -> Result<Argument<'a>> {
         let released = || error!(CL_INVALID_MEM_OBJECT, "argument {index} of '{}' has been released", self.info().name);
         let alive = |memory: &Weak<Object<Memory>>| memory.upgrade().ok_or_else(released);
