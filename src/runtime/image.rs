@@ -80,9 +80,7 @@ impl Image {
 
     /// What a kernel gets for the image at an address.
     pub fn descriptor(&self, address: usize) -> Box<[u8]> {
-        let [width, second, third] = self.size.map(|size| size as u32);
-        let size = if self.kind == CL_MEM_OBJECT_IMAGE1D_ARRAY { [width, 1, second] } else { [width, second, third] };
-        Box::new(ImageDescriptor::new(address, self.format, size, self.row_pitch, self.slice_pitch()).to_bytes())
+        Box::new(ImageDescriptor::new(address, self.format, self.size, self.pitches).to_bytes())
     }
 
     /// A region's width in bytes, rows and slices.

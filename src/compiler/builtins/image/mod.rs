@@ -35,10 +35,10 @@ impl ImageDescriptor {
     /// How many of the first bytes a launch should specialise its kernel on.
     pub const SPECIALISED_BYTES: usize = offset_of!(ImageDescriptor, size);
 
-    /// `size` is the width, the height, and the depth or the number of layers, with 1 for what the image
-    /// lacks. So the layers of a 1D array are `slice_pitch` apart, too.
-    pub fn new(data: usize, format: ImageFormat, size: [u32; 3], row_pitch: usize, slice_pitch: usize) -> Self {
-        let pitches = [row_pitch as u64, slice_pitch as u64];
+    /// `size` is along each coordinate, with an array's layers after its last dimension and 1 for the rest.
+    /// `pitches` are the bytes in a step along the second and the third.
+    pub fn new(data: usize, format: ImageFormat, size: [usize; 3], pitches: [usize; 2]) -> ImageDescriptor {
+        let (size, pitches) = (size.map(|size| size as u32), pitches.map(|pitch| pitch as u64));
         let extent = pitches[0] * u64::from(size[1]) + pitches[1] * u64::from(size[2].saturating_sub(1));
         ImageDescriptor { format, is_large: (extent > i32::MAX as u64).into(), size, data: data as u64, pitches }
     }
@@ -86,7 +86,7 @@ impl Image {
 #[derive(Clone, Copy)]
 struct Geometry {
     dimensions: usize,
-    /// Whether a layer's number follows the coordinates. It counts along the third axis.
+    /// Whether a layer's number follows the coordinates.
     is_array: bool,
     is_depth: bool,
 }
@@ -103,17 +103,17 @@ impl Geometry {
         Geometry { dimensions, is_array, is_depth: matches!(shape, D2Depth | D2ArrayDepth) }
     }
 
+    fn axes(self) -> usize {
+        self.dimensions + usize::from(self.is_array)
+    }
+
     fn coordinate_width(self) -> u8 {
-        (self.dimensions as u8 + u8::from(self.is_array)).next_power_of_two()
+        self.axes().next_power_of_two() as u8
     }
 
     /// A coordinate for each axis, with zero for those that the image lacks.
     fn position(self, coordinates: &[Expr]) -> [Expr; 3] {
-        std::array::from_fn(|axis| match axis {
-            _ if axis < self.dimensions => coordinates[axis],
-            2 if self.is_array => coordinates[self.dimensions],
-            _ => coordinates[0].like(0),
-        })
+        std::array::from_fn(|axis| if axis < self.axes() { coordinates[axis] } else { coordinates[0].like(0) })
     }
 }
 
@@ -142,7 +142,7 @@ fn query(geometry: Geometry, fact: &str) -> Option<Definition> {
         "width" => size("int(_)", 0),
         "height" => size("int(_)", 1).only_if(geometry.dimensions > 1),
         "depth" => size("int(_)", 2).only_if(geometry.dimensions > 2),
-        "array_size" => size("ulong(_)", 2).only_if(geometry.is_array),
+        "array_size" => size("ulong(_)", geometry.dimensions).only_if(geometry.is_array),
         "channel_order" => single(FIXED, "int(_)", |call| Image(call.arg(0)).format()[0]),
         "channel_data_type" => single(FIXED, "int(_)", |call| Image(call.arg(0)).format()[1]),
         "dim" => whole(FIXED, if geometry.dimensions == 3 { "int4(_)" } else { "int2(_)" }, move |call| {

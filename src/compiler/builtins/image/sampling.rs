@@ -74,9 +74,9 @@ impl Reader {
     fn layer(&self, axis: usize) -> Tap {
         let (given, last) = (self.position[axis], self.image.size(axis) - 1);
         let index = match axis {
-            2 if self.geometry.is_array && given.is_float() => given.clamp(0, 1 << 24).rint().to(Number::INT).min(last),
-            2 if self.geometry.is_array => given.clamp(0, last),
-            _ => last.like(0),
+            _ if axis >= self.geometry.axes() => last.like(0),
+            _ if given.is_float() => given.clamp(0, 1 << 24).rint().to(Number::INT).min(last),
+            _ => given.clamp(0, last),
         };
         (index, literal(Number::BOOL, 1))
     }
