@@ -37,6 +37,8 @@ pub enum Home {
     LocalPointer(u32),
     /// This far from the middle of the thread's arena: `local` memory lies above, and private below.
     Arena(i64),
+    /// Values that the whole group shares from region to region. They end up in registers.
+    Cells,
     Fixed(u64),
 }
 

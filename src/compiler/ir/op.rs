@@ -73,6 +73,8 @@ pub enum Op {
     /// A work-group barrier.
     Barrier,
     SubGroup(SubGroup),
+    /// `[condition]`: whether it holds for any of the work-items that run in step.
+    AnyItem,
 
     // What only the vectoriser makes.
     /// `[scalar]` in every lane.
@@ -342,7 +344,10 @@ impl Op {
     pub fn is_pure(self) -> bool {
         use Op::*;
         self.is_lanewise()
-            || matches!(self, SlotAddress(_) | GlobalAddress(_) | Argument(_) | Index | Query(..) | IsInSpace(_))
+            || matches!(
+                self,
+                SlotAddress(_) | GlobalAddress(_) | Argument(_) | Index | AnyItem | Query(..) | IsInSpace(_)
+            )
             || matches!(self, Splat | Pack | Extract(_) | Shuffle(_) | Permute | Any | All | MaskBits)
             || matches!(self, Half(_) | Join | Reinterpret | MulHalves { .. } | Scratch)
     }

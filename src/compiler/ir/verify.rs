@@ -87,7 +87,7 @@ fn is_well_typed(function: &Function, inst: &Inst) -> bool {
         (Op::Result(_), [_]) => matches!(function[inst.args[0]].op, Op::Call(_)),
         (Op::Get(variable), []) => ty == function.variables[variable],
         (Op::Set(variable), &[value]) => value == function.variables[variable],
-        (Op::IsInSpace(_), [Type::PTR]) => ty == Type::BOOL,
+        (Op::IsInSpace(_), [Type::PTR]) | (Op::AnyItem, [Type::BOOL]) => ty == Type::BOOL,
         (Op::SubGroup(SubGroup::Ballot), [Type::BOOL]) => ty == Type::I64,
         (Op::SubGroup(SubGroup::Shuffle), &[value, Type::I32]) => value == ty,
         (

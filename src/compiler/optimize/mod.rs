@@ -95,7 +95,7 @@ impl Body {
     }
 
     /// Puts private variables in registers, and reads arguments and constant tables at known places.
-    fn with_slots_promoted(mut self, objects: &Objects) -> Body {
+    pub fn with_slots_promoted(mut self, objects: &Objects) -> Body {
         for _ in 0..MAX_ROUNDS {
             if self.function.slots.is_empty() {
                 break;

@@ -78,10 +78,13 @@ impl Model<'_> {
                     (true, Generator::Avx2) => 1.6,
                     (true, _) => 3.0,
                 };
+                let is_exchange =
+                    || !inst.op.has_effect() && self.shapes.exchange(function, inst.args[0], bytes).is_some();
                 match self.shapes.get(inst.args[0]).lane {
                     stride if tile.lanes == 1 || stride == Some(0) => [each, 1.0, 5.0],
                     Some(stride) if stride.abs() == bytes => [each * width * masking, width * masking, 8.0],
                     _ if self.records.of(value).is_some() => [(each * 2.0 + 0.8) * width, 4.0 * width, 14.0],
+                    _ if is_exchange() => [0.5 * width * width + 1.0, width * width + 4.0, 14.0],
                     Some(_) if !is_masked => [(each + 0.2) * lanes, lanes, 14.0],
                     _ => [(each + 0.6) * lanes * masking.min(2.0), 2.0 * lanes, 24.0],
                 }
@@ -98,8 +101,8 @@ impl Model<'_> {
                 }
             }
             Op::CallHost(_) => [60.0 * lanes, 12.0, 60.0],
-            Op::Any if tile.lanes == 1 => [0.5, 1.0, 0.0],
-            Op::Any => [0.5 + 0.3 * self.width(inst.args[0], tile), 2.0, 0.0],
+            Op::AnyItem if tile.lanes == 1 => [0.5, 1.0, 0.0],
+            Op::AnyItem => [0.5 + 0.3 * self.width(inst.args[0], tile), 2.0, 0.0],
             op => {
                 let (scalar, vector, latency) = match op {
                     Op::Binary(Binary::FDiv, _) => (3.5, 4.0, 11.0),
@@ -144,7 +147,7 @@ impl Model<'_> {
                 .terminator
                 .operands()
                 .iter()
-                .any(|&test| self.function()[test].op == Op::Any);
+                .any(|&test| self.function()[test].op == Op::AnyItem);
             let waste = if is_divergent { 1.0 + 0.1 * f32::from(tile.lanes).log2() } else { 1.0 };
             let total = (cycles + inner[id]) * TRIPS * waste + if is_divergent { 15.0 } else { 2.0 };
             *cfg.loops[id].parent.map_or(&mut outermost, |parent| &mut inner[parent]) += total;

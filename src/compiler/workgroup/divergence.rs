@@ -7,7 +7,7 @@
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use crate::compiler::ir::{Block, Cfg, Function, Loop, Op, Query, Terminator, Value};
+use crate::compiler::ir::{Block, Cfg, Loop, Op, Query, Terminator, Value};
 use crate::compiler::optimize::Body;
 use crate::compiler::optimize::loops::Parts;
 
@@ -173,13 +173,5 @@ impl Divergence {
             self.visits[block] = visit;
         }
         again
-    }
-
-    /// Whether every work-item that enters the function runs this block, if any does.
-    pub fn is_unmasked(&self, mut block: Block) -> bool {
-        while block != Function::ENTRY && self.visits[block].reconverges {
-            block = self.anchor(block);
-        }
-        block == Function::ENTRY
     }
 }

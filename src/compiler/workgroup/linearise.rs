@@ -112,7 +112,7 @@ impl Linearise<'_> {
         };
         self.masks[block] = Some(mask);
         if let Some(skip) = visit.skip.filter(|_| self.weights[block] > MAX_UNSKIPPED) {
-            let (any, rest) = (b.emit(Op::Any, Type::BOOL, &[mask]), b.new_block());
+            let (any, rest) = (b.emit(Op::AnyItem, Type::BOOL, &[mask]), b.new_block());
             b.branch(any, rest, skip);
             b.switch_to(rest);
         }
@@ -128,7 +128,7 @@ impl Linearise<'_> {
                 self.params[edge.target].iter().zip(&edge.args).for_each(|(&variable, &arg)| b.set(variable, arg));
                 if let (Some(arrivals), Some(exit)) = (self.arrivals[edge.target], visit.next[0]) {
                     b.set(arrivals, mask);
-                    let any = b.emit(Op::Any, Type::BOOL, &[mask]);
+                    let any = b.emit(Op::AnyItem, Type::BOOL, &[mask]);
                     b.branch(any, edge.target, exit);
                 } else {
                     b.jump(edge.target);

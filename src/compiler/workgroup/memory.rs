@@ -3,7 +3,7 @@
 use super::shapes::Stride;
 use super::widen::Widener;
 use crate::compiler::ir::{
-    Access, AccessKind, Binary, Builder, Cast, Condition, Op, Scalar, Space, Type, Value, Values,
+    Access, AccessKind, Binary, Builder, Cast, Condition, Op, Scalar, Space, Type, Unary, Value, Values,
 };
 use crate::compiler::optimize::offsets_of;
 use crate::compiler::optimize::slots::accessed_type;
@@ -55,8 +55,8 @@ impl Widener<'_> {
             fields.iter().flat_map(|&field| &source[field].args[..2]).all(|&arg| self.shapes.get(arg).row == Some(0));
         for &site in &sites[..if is_same_row { 1 } else { sites.len() }] {
             let stored = inst.args[1];
-            if site.stride == Some(0) && self.shapes.get(stored).lane == Some(0) {
-                let (address, stored) = (self.first(address, site.row), self.first(stored, site.row));
+            if site.stride == Some(0) {
+                let (address, stored) = (self.first(address, site.row), self.last_lane(stored, site));
                 self.b.store(address, stored, site.access);
                 continue;
             }
@@ -64,6 +64,23 @@ impl Widener<'_> {
             let parts: Values = parts.iter().map(|&part| self.b.cast(Cast::Bits, ty, part)).collect();
             if record.is_some() { self.store_record(site, &parts) } else { self.store(site, parts[0]) }
         }
+    }
+
+    /// The value in the last active lane.
+    fn last_lane(&mut self, value: Value, site: Site) -> Value {
+        let first = self.first(value, site.row);
+        if self.shapes.get(value).lane == Some(0) {
+            return first;
+        }
+        let vector = self.vector(value, site.row);
+        let Some(mask) = site.mask else { return self.b.extract(vector, self.tile.lanes - 1) };
+        let active = self.b.emit(Op::MaskBits, Type::I64, &[mask]);
+        let above = self.b.unary(Unary::LeadingZeros, active);
+        let lane = self.b.binary_imm(Binary::Xor, above, 63);
+        let lane = self.b.cast(Cast::Truncate, Type::I32, lane);
+        let lanes = self.b.splat(lane, self.tile.lanes);
+        let moved = self.b.emit(Op::Permute, self.b.ty(vector), &[vector, lanes]);
+        self.b.extract(moved, 0)
     }
 
     fn masked(&mut self, op: Op, ty: Type, args: &[Value], mask: Option<Value>) -> Value {
@@ -114,11 +131,41 @@ impl Widener<'_> {
                     .collect();
                 self.b.pack(&lanes)
             }
+            _ if let Some((first, order)) = self.exchanged(site, size).filter(|_| site.mask.is_none() || is_padded) => {
+                let loaded = self.b.load(wide, first, site.access);
+                self.b.emit(Op::Permute, wide, &[loaded, order])
+            }
             _ => {
                 let (base, indices, scale) = self.indexed(site);
                 self.masked(Op::Gather(site.access, scale), wide, &[base, indices], site.mask)
             }
         }
+    }
+
+    /// For an index `id ^ k`, which keeps the lanes together: the lowest address, and each lane's place from it.
+    fn exchanged(&mut self, site: Site, size: i64) -> Option<(Value, Value)> {
+        let (key, lanes) = (self.shapes.exchange(self.source, site.address, size)?, self.tile.lanes);
+        let key = self.first(key, site.row);
+        let key = self.b.cast(Cast::Truncate, Type::I32, key);
+        let (keys, counts) = (self.b.splat(key, lanes), self.b.lanes(Type::I32.with_lanes(lanes), |lane| lane as u64));
+        let within = self.b.binary_imm(Binary::And, key, i64::from(lanes) - 1);
+        let within = self.b.cast(Cast::ZeroExtend, Type::I64, within);
+        let (back, first) = (self.b.binary_imm(Binary::Mul, within, -size), self.first_lane(site.address, site.row));
+        Some((self.b.offset(first?, back), self.b.binary(Binary::Xor, counts, keys)))
+    }
+
+    /// Computes a value's first lane alone, if that takes no load.
+    fn first_lane(&mut self, value: Value, row: u8) -> Option<Value> {
+        let inst = &self.source[value];
+        if self.shapes.get(value).lane.is_some() {
+            return Some(self.first(value, row));
+        }
+        let args = inst
+            .args
+            .iter()
+            .map(|&arg| inst.op.is_pure().then(|| self.first_lane(arg, row))?)
+            .collect::<Option<Values>>()?;
+        inst.op.is_pure().then(|| self.place.scalar(self.b, inst.op, inst.ty, &args))
     }
 
     fn is_in_arena(&self, address: Value) -> bool {
@@ -148,7 +195,7 @@ impl Widener<'_> {
                 self.b.if_else(is_aligned, streamed, plain);
             }
             Some(stride) if stride == size => {
-                drop(self.masked(Op::Store(access), Type::VOID, &[first, vector], site.mask))
+                _ = self.masked(Op::Store(access), Type::VOID, &[first, vector], site.mask)
             }
             Some(stride) if stride == -size => {
                 let (lowest, mask) =

@@ -26,7 +26,7 @@ use grid::Grid;
 use widen::Place;
 
 use super::Error;
-use super::ir::{Access, Binary, Builder, Condition, Function, Global, Op, Space, Type, Values};
+use super::ir::{Access, Binary, Builder, Condition, Function, Global, Layout, Op, Space, Type, Values};
 use super::kernel::{Facts, Kernel};
 use super::objects::{Home, Object, Objects, SMALL_OBJECT_BYTES};
 use super::optimize::Body;
@@ -132,9 +132,10 @@ pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
 
     let mut b = Builder::new(Function::new(body.function.name.clone(), &[Type::I64; 6], &[]));
     let &[launch_block, arena, first_x, end_x, y, z] = b.params() else { unreachable!("it has six parameters") };
+    let cells = b.new_slot(Layout { size: regions.cell_bytes, align: 8 });
     let (origin, mut widths) = ([b.int(Type::I32, 0); 3], Vec::new());
     b.do_while(&[first_x], |b, x| {
-        let place = Place { setting, launch_block, arena, group: [x[0], y, z], origin, inputs: &[] };
+        let place = Place { setting, launch_block, arena, cells, group: [x[0], y, z], origin, inputs: &[] };
         widths = schedule::emit_regions(b, &regions, place);
         let next = b.binary_imm(Binary::Add, x[0], 1);
         (Values::from_slice(&[next]), b.compare(Condition::ULt, next, end_x))
@@ -149,7 +150,7 @@ pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
     setting
         .alternatives
         .extend(setting.may_interchange.then_some(Tuning { interchanges: !tuning.interchanges, ..tuning }));
-    Ok(read_arguments(Body::new(b.finish()).hoisted().simplified()))
+    Ok(read_arguments(Body::new(b.finish()).with_slots_promoted(&setting.objects).simplified().hoisted().folded()))
 }
 
 /// Arguments stay pure until now, so that they are hoisted and shared like constants.

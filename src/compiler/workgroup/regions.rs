@@ -1,4 +1,4 @@
-//! Makes each region a function of its own, which passes values to later regions through the arena.
+//! Makes each region a function of its own, which passes values to later regions through memory.
 //!
 //! A cheap value is computed again where it is needed. One that the whole group shares is kept once, and
 //! any other in an array with an element for each work-item.
@@ -37,12 +37,11 @@ pub struct Region {
 
 pub struct Regions {
     pub list: Vec<Region>,
-    /// What the cells and arrays are offsets from.
-    pub base: i64,
+    pub cell_bytes: u64,
     pub exit_cell: i32,
-    /// The cell that says whether any work-item is parked, and the array of the regions where they are:
-    /// 0 for one that runs. They are needed only if some region diverges.
-    pub parking: Option<(i32, i32)>,
+    /// The cell for the earliest region at which a work-item is parked, or 0, and where in the arena the array is of the
+    /// regions that they wait at: 0 for one that runs. They are needed only if some region diverges.
+    pub parking: Option<(i32, i64)>,
 }
 
 /// Where a value is kept: in one cell, or in an array.
@@ -72,28 +71,40 @@ pub fn separate(mut cuts: Cuts, divergence: &Divergence, setting: &mut Setting) 
     let diverges: Vec<bool> =
         blocks.iter().zip(&exits).map(|(blocks, exits)| exits.len() > 1 && blocks.iter().any(splits)).collect();
 
-    let mut size = 0;
+    let (mut cell_bytes, mut array_bytes) = (0, 0);
     let mut allocate = |ty: Type, is_shared: bool| {
-        let count = if is_shared { 1 } else { u64::from(setting.grid.capacity) };
-        let offset = u64::next_multiple_of(size, if is_shared { 8 } else { 64 });
-        size = offset + count * u64::from(ty.bytes());
-        Storage { offset: offset.min(1 << 30) as i32, is_shared }
+        let array = (u64::from(setting.grid.capacity) * u64::from(ty.bytes())).next_multiple_of(64);
+        let (end, size) = if is_shared { (&mut cell_bytes, 8) } else { (&mut array_bytes, array) };
+        *end += size;
+        Storage { offset: (*end - size).min(1 << 30) as i32, is_shared }
     };
     let exit_cell = allocate(Type::I32, true);
     let parking = diverges.contains(&true).then(|| (allocate(Type::I32, true), allocate(Type::I32, false)));
     let live = live_at_heads(&cuts);
     let storage = assign_storage(&cuts, &live, &is_shared, parking.is_none(), &mut allocate);
-    let home @ Home::Arena(base) = setting.reserve(size, 64) else { unreachable!("room is reserved in the arena") };
-    let object = setting.objects.push(Object::new(Space::Private, home));
+    let home @ Home::Arena(base) = setting.reserve(array_bytes, 64) else {
+        unreachable!("room is reserved in the arena")
+    };
+    let [arrays, cells] = [home, Home::Cells].map(|home| setting.objects.push(Object::new(Space::Private, home)));
 
-    let plan =
-        Separation { homes: function.homes(cfg), cuts: &cuts, setting, live, storage, object, exit_cell, parking };
+    let plan = Separation {
+        homes: function.homes(cfg),
+        cuts: &cuts,
+        setting,
+        live,
+        storage,
+        arrays,
+        cells,
+        exit_cell,
+        parking,
+    };
     let list = exits
         .into_iter()
         .enumerate()
         .map(|(index, exits)| plan.region(&blocks[index], exits, diverges[index]))
         .collect();
-    Regions { list, base, exit_cell: exit_cell.offset, parking: parking.map(|(any, array)| (any.offset, array.offset)) }
+    let parking = parking.map(|(any, array)| (any.offset, base + i64::from(array.offset)));
+    Regions { list, cell_bytes, exit_cell: exit_cell.offset, parking }
 }
 
 fn exits_of(cuts: &Cuts, blocks: &[Block]) -> Vec<u32> {
@@ -150,7 +161,9 @@ fn recompute_cheap_values(cuts: &mut Cuts, is_shared: &FxHashSet<Value>) {
             if !copies.contains_key(&value) {
                 inst.args.iter_mut().for_each(|arg| *arg = copies.get(arg).copied().unwrap_or(*arg));
                 prelude.push(function.values.push(inst));
-                copies.insert(value, prelude[prelude.len() - 1]);
+                let copy = prelude[prelude.len() - 1];
+                costs[copy] = costs[value];
+                copies.insert(value, copy);
             }
         }
         function.map_uses(block, |value| copies.get(&value).copied().unwrap_or(value));
@@ -230,7 +243,8 @@ struct Separation<'a> {
     homes: SecondaryMap<Value, Block>,
     live: Vec<Vec<Value>>,
     storage: FxHashMap<Value, Storage>,
-    object: Global,
+    arrays: Global,
+    cells: Global,
     exit_cell: Storage,
     parking: Option<(Storage, Storage)>,
 }
@@ -246,7 +260,8 @@ struct Extraction<'a> {
 
 impl Separation<'_> {
     fn address(&self, b: &mut Builder, storage: Storage, ty: Type) -> (Value, Access) {
-        let mut address = b.emit(Op::GlobalAddress(self.object), Type::PTR, &[]);
+        let object = if storage.is_shared { self.cells } else { self.arrays };
+        let mut address = b.emit(Op::GlobalAddress(object), Type::PTR, &[]);
         if !storage.is_shared {
             let item = self.setting.grid.linear_id(b);
             let item = b.cast(Cast::SignExtend, Type::I64, item);

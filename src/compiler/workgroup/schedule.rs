@@ -8,12 +8,11 @@ use super::Width;
 use super::regions::{END, Region, Regions};
 use super::tiles::{emit_once, emit_tiles};
 use super::widen::Place;
-use crate::compiler::ir::{Access, Binary, Block, Builder, Cast, Condition, Space, Type, Value, Values};
+use crate::compiler::ir::{Access, Binary, Block, Builder, Cast, Condition, Space, Type, Value};
 use crate::compiler::optimize::tidy_memory;
 
 /// Gives the other widths that would change the code.
 pub fn emit_regions(b: &mut Builder, regions: &Regions, place: Place) -> Vec<Width> {
-    let base = b.offset_imm(place.arena, regions.base);
     let cell = |offset: i32| Access::plain(Space::Private).at(offset);
     let (scope, end) = (b.scope(), b.new_block());
     let blocks: Vec<Block> = regions.list.iter().map(|_| b.new_block()).collect();
@@ -23,7 +22,8 @@ pub fn emit_regions(b: &mut Builder, regions: &Regions, place: Place) -> Vec<Wid
     let mut alternatives = Vec::new();
     let mut run = |b: &mut Builder, region: &Region, block: Block| {
         b.switch_within(block, scope);
-        let inputs: Vec<Value> = region.inputs.iter().map(|&(offset, ty)| b.load(ty, base, cell(offset))).collect();
+        let inputs: Vec<Value> =
+            region.inputs.iter().map(|&(offset, ty)| b.load(ty, place.cells, cell(offset))).collect();
         let place = Place { inputs: &inputs, ..place };
         if region.runs_once {
             emit_once(b, &region.body, place);
@@ -38,7 +38,7 @@ pub fn emit_regions(b: &mut Builder, regions: &Regions, place: Place) -> Vec<Wid
         match region.exits[..] {
             [] => b.constant(Type::I32, END.into()),
             [only] => b.constant(Type::I32, only.into()),
-            _ => b.load(Type::I32, base, cell(regions.exit_cell)),
+            _ => b.load(Type::I32, place.cells, cell(regions.exit_cell)),
         }
     };
 
@@ -53,34 +53,34 @@ pub fn emit_regions(b: &mut Builder, regions: &Regions, place: Place) -> Vec<Wid
         return alternatives;
     };
 
-    let [wanted, earliest] = [(); 2].map(|()| b.new_variable(Type::I32));
+    let wanted = b.new_variable(Type::I32);
     let [dispatch, regroup] = [(); 2].map(|()| b.new_block());
-    let (array, items) = (b.offset_imm(base, parked.into()), place.setting.grid.items(b));
+    let (array, items) = (b.offset_imm(place.arena, parked), place.setting.grid.items(b));
     let (items, zero) = (b.cast(Cast::ZeroExtend, Type::I64, items), b.int(Type::I32, 0));
     b.call_host(start_all, false, &[array, items]);
-    b.store(base, zero, cell(any_parked));
-    let none = b.constant(Type::I32, END.into());
-    b.set(earliest, none);
+    b.store(place.cells, zero, cell(any_parked));
+
     b.set(wanted, zero);
     b.jump(dispatch);
     for (region, &block) in regions.list.iter().zip(&blocks) {
         let exit = run(b, region, block);
         b.set(wanted, exit);
-        let waiting = b.get(earliest);
+        // Less one, a cell of 0 for nobody comes after every exit.
+        let waiting = b.load(Type::I32, place.cells, cell(any_parked));
+        let [exit, waiting] = [exit, waiting].map(|region| b.binary_imm(Binary::Add, region, -1));
         let is_first = if region.diverges { b.bool(false) } else { b.compare(Condition::ULt, exit, waiting) };
         b.branch(is_first, dispatch, regroup);
     }
     b.switch_to(regroup);
     let exit = b.get(wanted);
-    let args: Values = [array, items, b.cast(Cast::ZeroExtend, Type::I64, exit), b.offset_imm(base, any_parked.into())]
-        .into_iter()
-        .collect();
-    let both = b.call_host(resume_earliest, false, &args);
-    for (variable, shift) in [(wanted, 0), (earliest, 32)] {
+    let exit = b.cast(Cast::ZeroExtend, Type::I64, exit);
+    let both = b.call_host(resume_earliest, false, &[array, items, exit]);
+    let [next, waiting] = [0, 32].map(|shift| {
         let half = b.binary_imm(Binary::UShr, both, shift);
-        let half = b.cast(Cast::Truncate, Type::I32, half);
-        b.set(variable, half);
-    }
+        b.cast(Cast::Truncate, Type::I32, half)
+    });
+    b.store(place.cells, waiting, cell(any_parked));
+    b.set(wanted, next);
     b.jump(dispatch);
     b.switch_to(dispatch);
     let next = b.get(wanted);
@@ -96,15 +96,13 @@ extern "C" fn start_all(parked: u64, items: u64, _: u64, _: u64) -> u64 {
 }
 
 /// Parks the work-items that still run at `exit`, and starts those at the earliest region. Gives that
-/// region, and in the upper half the earliest at which any is still parked.
-extern "C" fn resume_earliest(parked: u64, items: u64, exit: u64, any_parked: u64) -> u64 {
-    // SAFETY: the generated code passes its array of one word for each work-item, and its own cell.
-    let (parked, any_parked) =
-        unsafe { (std::slice::from_raw_parts_mut(parked as *mut u32, items as usize), &mut *(any_parked as *mut u32)) };
+/// region, and in the upper half the earliest at which any is still parked, or 0.
+extern "C" fn resume_earliest(parked: u64, items: u64, exit: u64, _: u64) -> u64 {
+    // SAFETY: the generated code passes its array of one word for each work-item.
+    let parked = unsafe { std::slice::from_raw_parts_mut(parked as *mut u32, items as usize) };
     parked.iter_mut().for_each(|place| *place = if *place == 0 { exit as u32 } else { *place });
     let next = parked.iter().fold(END, |least, &place| least.min(place));
     parked.iter_mut().for_each(|place| *place = if *place == next { 0 } else { *place });
-    *any_parked = parked.iter().fold(0, |any, &place| any | u32::from(place != 0));
-    let waiting = parked.iter().fold(END, |least, &place| least.min(if place == 0 { END } else { place }));
+    let waiting = parked.iter().fold(u32::MAX, |least, &place| least.min(place.wrapping_sub(1))).wrapping_add(1);
     u64::from(waiting) << 32 | u64::from(next)
 }

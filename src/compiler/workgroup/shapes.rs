@@ -4,8 +4,9 @@ use cranelift_entity::SecondaryMap;
 
 use super::divergence::is_per_item;
 use crate::compiler::ir::{Binary, Cast, Condition, Function, Op, Query, SubGroup, Type, Value};
-use crate::compiler::optimize::Body;
+use crate::compiler::optimize::linear::{Linear, Reading};
 use crate::compiler::optimize::ranges::low_zeros;
+use crate::compiler::optimize::{Body, offsets_of};
 
 /// Beyond this, the lanes of an `Index` could be far enough apart to wrap.
 const MAX_STRIDE: i64 = 1 << 22;
@@ -97,9 +98,19 @@ impl Shapes {
         self.shapes[value].unwrap_or(Shape::UNIFORM)
     }
 
-    /// Whether a value's lanes count up from a multiple of their number.
-    pub fn is_aligned_count(&self, value: Value) -> bool {
-        self.get(value).lane == Some(1) && self.lane_bits(self.get(value)).is_some()
+    /// If an address is that of element `id ^ key`, where the ids count up from a multiple of the number
+    /// of lanes, gives the key. The lanes then reach neighbouring elements, in another order.
+    pub fn exchange(&self, function: &Function, address: Value, size: i64) -> Option<Value> {
+        let (root, offsets) = offsets_of(function, address);
+        let mut sum = Linear::default();
+        offsets.iter().for_each(|&offset| sum.add_value(function, offset, Reading::Low, 1));
+        let is_uniform = |value: Value| self.get(value).lane == Some(0);
+        let mut varying = sum.terms.iter().filter(|(term, _)| !is_uniform(term.value));
+        let (&(index, factor), None) = (varying.next()?, varying.next()) else { return None };
+        let counts = |value: Value| self.get(value).lane == Some(1) && self.lane_bits(self.get(value)).is_some();
+        let (a, b) = function.as_binary(index.value, Binary::Xor)?;
+        let (id, key) = if counts(a) { (a, b) } else { (b, a) };
+        (factor == size && counts(id) && is_uniform(key) && is_uniform(root)).then_some(key)
     }
 
     /// How many low bits tell the lanes apart, if all the higher bits are the same in every lane.
@@ -126,7 +137,7 @@ impl Shapes {
                 row: Some(i64::from(rows) * i64::from(self.tile.lanes)),
                 ..Shape::UNIFORM
             },
-            Op::Any | Op::SubGroup(SubGroup::Ballot | SubGroup::Reduce(_, 0)) => Shape::UNIFORM,
+            Op::AnyItem | Op::SubGroup(SubGroup::Ballot | SubGroup::Reduce(_, 0)) => Shape::UNIFORM,
             Op::SubGroup(SubGroup::Shuffle) if arg(0).lane == Some(0) || arg(1).lane == Some(0) => Shape::UNIFORM,
             op if is_per_item(op) => Shape { lane: (!lanes).then_some(0), row: (!rows).then_some(0), ..Shape::UNIFORM },
             Op::Binary(op, _) if inst.ty.is_int() => self.of_binary(function, value, op).unwrap_or(mixed),

@@ -21,6 +21,8 @@ pub struct Place<'a> {
     pub setting: &'a Setting,
     pub launch_block: Value,
     pub arena: Value,
+    /// The slot for [`Home::Cells`].
+    pub cells: Value,
     pub group: [Value; 3],
     /// The local id of the tile's first work-item, along each axis.
     pub origin: [Value; 3],
@@ -36,6 +38,7 @@ impl Place<'_> {
             Op::Query(Query::LocalId, axis) => self.origin[axis as usize],
             Op::Query(Query::GroupId, dimension) => self.group[dimension as usize],
             Op::Query(Query::TileId, _) => b.int(ty, 0),
+            Op::AnyItem => b.emit(Op::Any, ty, args),
             Op::GlobalAddress(object) => match self.setting.objects[object].home {
                 Home::LaunchBlock(_) => self.launch_block,
                 Home::Pointer(offset) => argument(b, offset, Type::PTR),
@@ -44,6 +47,7 @@ impl Place<'_> {
                     b.offset(self.arena, distance)
                 }
                 Home::Arena(distance) => b.offset_imm(self.arena, distance),
+                Home::Cells => self.cells,
                 Home::Fixed(address) => b.constant(Type::PTR, address),
             },
             _ => arithmetic(b, op, ty, args),
