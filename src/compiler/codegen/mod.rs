@@ -1,17 +1,27 @@
-//! From a work-group's IR to machine code.
+//! From a work-group's IR to machine code: one legaliser, and then Cranelift or our own x86 generator.
 
 mod code;
 mod cranelift;
+mod legalize;
 #[cfg(test)]
 mod tests;
+mod x86;
 
 pub use code::Code;
 
 use super::Error;
-use super::ir::Function;
+use super::ir::{self, Function};
 use super::target::Generator;
 
-/// Compiles a function of at most six `I64` parameters and no results.
-pub fn compile(function: Function, _generator: Generator) -> Result<Code, Error> {
-    Code::new(&cranelift::compile(&function)?)
+/// Compiles a function of at most six `I64` parameters and no results, whose control flow is reducible.
+pub fn compile(function: Function, generator: Generator) -> Result<Code, Error> {
+    let legal = legalize::legalize(&function, generator);
+    drop(function);
+    if cfg!(debug_assertions) {
+        ir::verify(&legal).map_err(|fault| Error::Bug(format!("after legalisation, {fault}")))?;
+    }
+    Code::new(&match generator {
+        Generator::Scalar | Generator::Cranelift => cranelift::compile(&legal)?,
+        Generator::Avx2 => x86::compile(&legal)?,
+    })
 }

@@ -1,6 +1,7 @@
 //! The generator that runs on every host: legal IR is translated for Cranelift, which does the rest.
 
 mod translate;
+mod vector;
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,6 @@
-//! Scalar IR as Cranelift's IR.
+//! Legal IR as Cranelift's IR.
+//!
+//! Every vector is 128 bits there. A shorter one stands in the low lanes, and a mask is integers.
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
@@ -6,20 +8,23 @@ use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{self as clif, AbiParam, AtomicRmwOp, BlockArg, InstBuilder, MemFlagsData, types};
 use cranelift_codegen::isa::CallConv;
 use cranelift_entity::SecondaryMap;
-use half::f16;
+use smallvec::SmallVec;
 
+use super::vector::X86;
+use crate::compiler::codegen::legalize::SCRATCH_BYTES;
 use crate::compiler::ir::{
-    Atomic, Binary, Block, Cast, Cfg, Condition, Edge, Function, Op, Scalar, Terminator, Type, Unary, Value,
+    Atomic, Binary, Block, Cast, Cfg, Condition, Edge, Function, Op, Scalar, Terminator, Type, Unary, Value, evaluate,
 };
 
-const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
+pub(super) const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
 
-struct Translator<'a> {
-    source: &'a Function,
-    at: FuncCursor<'a>,
+pub(super) struct Translator<'a> {
+    pub source: &'a Function,
+    pub at: FuncCursor<'a>,
     values: SecondaryMap<Value, Option<clif::Value>>,
     blocks: SecondaryMap<Block, Option<clif::Block>>,
     host: clif::SigRef,
+    scratch: Option<clif::StackSlot>,
 }
 
 pub(super) fn translate(source: &Function, convention: CallConv) -> clif::Function {
@@ -31,7 +36,8 @@ pub(super) fn translate(source: &Function, convention: CallConv) -> clif::Functi
     let mut target = clif::Function::with_name_signature(Default::default(), signature(source.params().len(), 0));
     let host = target.import_signature(signature(4, 1));
     let at = FuncCursor::new(&mut target);
-    let mut this = Translator { source, at, values: SecondaryMap::new(), blocks: SecondaryMap::new(), host };
+    let mut this =
+        Translator { source, at, values: SecondaryMap::new(), blocks: SecondaryMap::new(), host, scratch: None };
     let order = Cfg::new(source).order;
     for &block in &order {
         let new = this.at.func.dfg.make_block();
@@ -54,36 +60,37 @@ pub(super) fn translate(source: &Function, convention: CallConv) -> clif::Functi
     target
 }
 
-fn type_of(ty: Type) -> clif::Type {
-    match ty.scalar {
+pub(super) fn type_of(ty: Type) -> clif::Type {
+    let lane = match ty.scalar {
+        Scalar::Bool if ty.lanes == 4 => types::I32,
+        Scalar::Bool if ty.lanes == 2 => types::I64,
         Scalar::Void | Scalar::Bool | Scalar::I8 => types::I8,
         Scalar::I16 | Scalar::F16 => types::I16,
         Scalar::I32 => types::I32,
         Scalar::I64 => types::I64,
         Scalar::F32 => types::F32,
         Scalar::F64 => types::F64,
-    }
-}
-
-extern "C" fn widen_half(bits: u64, _: u64, _: u64, _: u64) -> u64 {
-    f16::from_bits(bits as u16).to_f32().to_bits().into()
-}
-
-extern "C" fn narrow_single(bits: u64, _: u64, _: u64, _: u64) -> u64 {
-    f16::from_f32(f32::from_bits(bits as u32)).to_bits().into()
+    };
+    if ty.is_vector() { lane.by(128 / lane.bits()).expect("it has 128 bits") } else { lane }
 }
 
 impl Translator<'_> {
-    fn constant(&mut self, ty: Type, bits: u64) -> clif::Value {
+    pub(super) fn constant(&mut self, ty: Type, bits: u64) -> clif::Value {
         match ty.scalar {
+            _ if ty.is_vector() => self.vector_constant(ty, |_| bits),
             Scalar::F32 => self.at.ins().f32const(Ieee32::with_bits(bits as u32)),
             Scalar::F64 => self.at.ins().f64const(Ieee64::with_bits(bits)),
             _ => self.at.ins().iconst(type_of(ty), bits as i64),
         }
     }
 
-    fn value(&mut self, value: Value) -> clif::Value {
-        self.values[value].unwrap_or_else(|| self.constant(self.source.ty(value), self.source.bits(value).unwrap_or(0)))
+    pub(super) fn value(&mut self, value: Value) -> clif::Value {
+        let (source, ty) = (self.source, self.source.ty(value));
+        match source[value].op {
+            Op::Const(bits) => self.constant(ty, bits),
+            Op::Lanes(list) => self.vector_constant(ty, |lane| source.lists[list][lane]),
+            _ => self.values[value].expect("a definition comes before its uses"),
+        }
     }
 
     fn edge(&mut self, edge: &Edge) -> (clif::Block, Vec<BlockArg>) {
@@ -110,7 +117,7 @@ impl Translator<'_> {
     fn instruction(&mut self, value: Value) -> Option<clif::Value> {
         let source = self.source;
         let (inst, ty) = (&source[value], source.ty(value));
-        let args: Vec<clif::Value> = inst.args.iter().map(|&arg| self.value(arg)).collect();
+        let args: SmallVec<[clif::Value; 4]> = inst.args.iter().map(|&arg| self.value(arg)).collect();
         Some(match inst.op {
             Op::Unary(op) => {
                 let (ins, a) = (self.at.ins(), args[0]);
@@ -127,6 +134,13 @@ impl Translator<'_> {
                     Unary::Trunc => ins.trunc(a),
                     Unary::Nearest => ins.nearest(a),
                 }
+            }
+            Op::Binary(op @ (Binary::Shl | Binary::SShr | Binary::UShr), _) if ty.is_vector() => {
+                let count = match source.bits(inst.args[1]) {
+                    Some(bits) => self.constant(Type::I32, bits),
+                    None => self.value(source[inst.args[1]].args[0]),
+                };
+                self.binary(op, ty, args[0], count)
             }
             Op::Binary(op, _) => self.binary(op, ty, args[0], args[1]),
             Op::Compare(condition) => {
@@ -145,82 +159,63 @@ impl Translator<'_> {
                     Condition::Unordered => ins.fcmp(FloatCC::Unordered, a, b),
                 }
             }
+            Op::Cast(cast) if ty.is_vector() => self.cast_vector(cast, inst.args[0], ty),
             Op::Cast(cast) => self.cast(cast, source.ty(inst.args[0]), ty, args[0]),
             Op::Fma => self.at.ins().fma(args[0], args[1], args[2]),
+            Op::Select if ty.is_vector() => {
+                let mask = self.bitcast(type_of(ty.as_int()), args[0]);
+                if X86 {
+                    let [then, otherwise] = [args[1], args[2]].map(|arg| self.bitcast(type_of(ty.as_int()), arg));
+                    let blended = self.at.ins().blendv(mask, then, otherwise);
+                    self.bitcast(type_of(ty), blended)
+                } else {
+                    let mask = self.bitcast(type_of(ty), mask);
+                    self.at.ins().bitselect(mask, args[1], args[2])
+                }
+            }
             Op::Select => self.at.ins().select(args[0], args[1], args[2]),
-            Op::Load(access) => self.at.ins().load(type_of(ty), MEMORY, args[0], access.offset),
+            Op::Load(access) => self.load(ty, args[0], access.offset),
             Op::Store(access) => {
-                self.at.ins().store(MEMORY, args[1], args[0], access.offset);
+                self.store(source.ty(inst.args[1]), args[1], args[0], access.offset);
                 return None;
             }
             Op::Atomic(Atomic::CompareExchange, _) => self.at.ins().atomic_cas(MEMORY, args[0], args[1], args[2]),
-            Op::Atomic(Atomic::Update(op), _) if ty.is_float() => self.update_float(op, ty, args[0], args[1]),
             Op::Atomic(atomic, _) => {
                 let op = match atomic {
-                    Atomic::Update(Binary::Add) => AtomicRmwOp::Add,
-                    Atomic::Update(Binary::Sub) => AtomicRmwOp::Sub,
                     Atomic::Update(Binary::And) => AtomicRmwOp::And,
                     Atomic::Update(Binary::Or) => AtomicRmwOp::Or,
                     Atomic::Update(Binary::Xor) => AtomicRmwOp::Xor,
-                    Atomic::Update(Binary::SMin) => AtomicRmwOp::Smin,
-                    Atomic::Update(Binary::SMax) => AtomicRmwOp::Smax,
-                    Atomic::Update(Binary::UMin) => AtomicRmwOp::Umin,
-                    Atomic::Update(Binary::UMax) => AtomicRmwOp::Umax,
+                    Atomic::Update(_) => AtomicRmwOp::Add,
                     _ => AtomicRmwOp::Xchg,
                 };
-                let bits = self.bitcast(ty.as_int(), args[1]);
-                let old = self.at.ins().atomic_rmw(type_of(ty.as_int()), MEMORY, op, args[0], bits);
-                self.bitcast(ty, old)
+                self.at.ins().atomic_rmw(type_of(ty), MEMORY, op, args[0], args[1])
             }
             Op::Fence => {
                 self.at.ins().fence();
                 return None;
             }
-            Op::CallHost(host) => self.call(host.address, &args),
-            op => unreachable!("{op:?} is not legal for Cranelift"),
+            Op::CallHost(host) => {
+                let callee = self.constant(Type::I64, host.address as u64);
+                let call = self.at.ins().call_indirect(self.host, callee, &args);
+                self.at.func.dfg.first_result(call)
+            }
+            Op::Scratch => {
+                let area = clif::StackSlotData::new(clif::StackSlotKind::ExplicitSlot, SCRATCH_BYTES, 4);
+                let slot = *self.scratch.get_or_insert_with(|| self.at.func.create_sized_stack_slot(area));
+                self.at.ins().stack_addr(types::I64, slot, 0)
+            }
+            _ => self.across_lanes(value, &args),
         })
     }
 
-    fn call(&mut self, address: usize, args: &[clif::Value]) -> clif::Value {
-        let callee = self.constant(Type::I64, address as u64);
-        let call = self.at.ins().call_indirect(self.host, callee, args);
-        self.at.func.dfg.first_result(call)
-    }
-
-    fn bitcast(&mut self, to: Type, a: clif::Value) -> clif::Value {
-        if self.at.func.dfg.value_type(a) == type_of(to) {
+    pub(super) fn bitcast(&mut self, to: clif::Type, a: clif::Value) -> clif::Value {
+        if self.at.func.dfg.value_type(a) == to {
             return a;
         }
-        self.at.ins().bitcast(type_of(to), MemFlagsData::new(), a)
+        self.at.ins().bitcast(to, MemFlagsData::new().with_endianness(clif::Endianness::Little), a)
     }
 
-    fn update_float(&mut self, op: Binary, ty: Type, address: clif::Value, value: clif::Value) -> clif::Value {
-        let [again, done] = [(); 2].map(|()| self.at.func.dfg.make_block());
-        self.at.ins().jump(again, &[]);
-        self.at.insert_block(again);
-        let bits = self.at.ins().atomic_load(type_of(ty.as_int()), MEMORY, address);
-        let old = self.bitcast(ty, bits);
-        let new = self.binary(op, ty, value, old);
-        let new = self.bitcast(ty.as_int(), new);
-        let found = self.at.ins().atomic_cas(MEMORY, address, bits, new);
-        let same = self.at.ins().icmp(IntCC::Equal, found, bits);
-        self.at.ins().brif(same, done, &[], again, &[]);
-        self.at.insert_block(done);
-        old
-    }
-
-    fn binary(&mut self, op: Binary, ty: Type, a: clif::Value, mut b: clif::Value) -> clif::Value {
-        if matches!(op, Binary::SDiv | Binary::SRem | Binary::UDiv | Binary::URem) {
-            let [zero, one, least, minus_one] = [0, 1, ty.sign_bit(), ty.ones()].map(|bits| self.constant(ty, bits));
-            let mut traps = self.at.ins().icmp(IntCC::Equal, b, zero);
-            if matches!(op, Binary::SDiv | Binary::SRem) {
-                let is_least = self.at.ins().icmp(IntCC::Equal, a, least);
-                let is_minus_one = self.at.ins().icmp(IntCC::Equal, b, minus_one);
-                let overflows = self.at.ins().band(is_least, is_minus_one);
-                traps = self.at.ins().bor(traps, overflows);
-            }
-            b = self.at.ins().select(traps, one, b);
-        }
+    fn binary(&mut self, op: Binary, ty: Type, a: clif::Value, b: clif::Value) -> clif::Value {
         let ins = self.at.ins();
         match op {
             Binary::Add | Binary::Offset => ins.iadd(a, b),
@@ -250,7 +245,11 @@ impl Translator<'_> {
             Binary::FLesser | Binary::FGreater => {
                 let (low, high) = if op == Binary::FLesser { (a, b) } else { (b, a) };
                 let first = ins.fcmp(FloatCC::LessThan, low, high);
-                self.at.ins().select(first, a, b)
+                if !ty.is_vector() {
+                    return self.at.ins().select(first, a, b);
+                }
+                let first = self.bitcast(type_of(ty), first);
+                self.at.ins().bitselect(first, a, b)
             }
         }
     }
@@ -258,27 +257,18 @@ impl Translator<'_> {
     fn cast(&mut self, cast: Cast, from: Type, to: Type, a: clif::Value) -> clif::Value {
         let (ins, target) = (self.at.ins(), type_of(to));
         match cast {
-            Cast::Bits => self.bitcast(to, a),
+            Cast::Bits => self.bitcast(target, a),
             Cast::Truncate => ins.ireduce(target, a),
             Cast::SignExtend if from.is_bool() => ins.bmask(target, a),
-            Cast::ZeroExtend if to == Type::I8 => a,
             Cast::ZeroExtend => ins.uextend(target, a),
             Cast::SignExtend => ins.sextend(target, a),
-            Cast::Float if from == Type::F16 || to == Type::F16 => {
-                let bits = self.bitcast(from.as_int(), a);
-                let bits = self.at.ins().uextend(types::I64, bits);
-                let function = if to == Type::F16 { narrow_single } else { widen_half };
-                let bits = self.call(function as usize, &[bits; 4]);
-                let bits = self.at.ins().ireduce(type_of(to.as_int()), bits);
-                self.bitcast(to, bits)
-            }
             Cast::Float if to == Type::F64 => ins.fpromote(target, a),
             Cast::Float => ins.fdemote(target, a),
             Cast::SignedToFloat => ins.fcvt_from_sint(target, a),
             Cast::UnsignedToFloat => ins.fcvt_from_uint(target, a),
             Cast::FloatToSigned => {
                 let saturated = ins.fcvt_to_sint_sat(target, a);
-                let limit = self.constant(from, crate::compiler::ir::evaluate::float_bits(from, to.sign_bit() as f64));
+                let limit = self.constant(from, evaluate::float_bits(from, to.sign_bit() as f64));
                 let fits = self.at.ins().fcmp(FloatCC::LessThan, a, limit);
                 let least = self.constant(to, to.sign_bit());
                 self.at.ins().select(fits, saturated, least)

@@ -1,0 +1,130 @@
+//! Whole functions: more live values than registers, in loops and branches, across calls.
+
+use super::operations::{Signature, lanewise};
+use super::{Case, generators, shapes};
+use crate::compiler::ir::{Binary, Cast, Condition, Edge, Op, Type, Value};
+
+extern "C" fn mix(a: u64, b: u64, c: u64, d: u64) -> u64 {
+    // Formatting uses vector registers and an aligned stack.
+    let text = format!("{:?}", [a as f64; 4]);
+    (a ^ b.rotate_left(7)).wrapping_sub(c).wrapping_mul(d | 1).wrapping_add(text.len() as u64)
+}
+
+struct Writer {
+    case: Case,
+    signatures: Vec<Signature>,
+    lanes: u8,
+    /// The values that dominate the insertion point.
+    live: Vec<Value>,
+}
+
+impl Writer {
+    fn value(&mut self, ty: Type) -> Value {
+        let known: Vec<Value> = self.live.iter().copied().filter(|&value| self.case.b.ty(value) == ty).collect();
+        match self.case.random.below(8) {
+            _ if known.is_empty() => self.case.operand(ty),
+            0 | 1 => self.case.operand(ty),
+            2 | 3 => self.case.random.pick(&known),
+            _ => known[known.len() - 1],
+        }
+    }
+
+    /// Values of the same types as these.
+    fn edge_args(&mut self, like: &[Value]) -> Vec<Value> {
+        like.iter().map(|&value| self.value(self.case.b.ty(value))).collect()
+    }
+
+    fn statements(&mut self, count: usize, depth: u32) {
+        for _ in 0..count {
+            let result = match self.case.random.below(40) {
+                0 if depth > 0 => self.repeat(depth - 1),
+                1 if depth > 0 => self.branch(depth - 1),
+                2 => {
+                    let args = [(); 4].map(|()| self.value(Type::I64));
+                    self.case.b.call_host(mix, false, &args)
+                }
+                _ => {
+                    let (op, ty, types) = self.signatures[self.case.random.below(self.signatures.len())].clone();
+                    let lanes = self.case.random.pick(&[1, self.lanes]);
+                    let args: Vec<Value> = types.iter().map(|ty| self.value(ty.with_lanes(lanes))).collect();
+                    self.case.emit(op, ty.with_lanes(lanes), &args)
+                }
+            };
+            self.live.push(result);
+        }
+    }
+
+    fn repeat(&mut self, depth: u32) -> Value {
+        let [header, exit] = [(); 2].map(|()| self.case.b.new_block());
+        let mut initial = vec![self.case.b.int(Type::I32, 0)];
+        initial.extend((0..6).map(|_| self.case.random.pick(&self.live)));
+        let b = &mut self.case.b;
+        let types: Vec<Type> = initial.iter().map(|&value| b.ty(value)).collect();
+        let carried: Vec<Value> = types.iter().map(|&ty| b.add_param(header, ty)).collect();
+        b.jump(Edge { target: header, args: initial.into() });
+        b.switch_to(header);
+        self.live.extend(&carried);
+        self.statements(15, depth);
+        let mut next = self.edge_args(&carried);
+        let b = &mut self.case.b;
+        next[0] = b.binary_imm(Binary::Add, carried[0], 1);
+        let again = b.compare_imm(Condition::SLt, next[0], 3);
+        b.branch(again, Edge { target: header, args: next.into() }, exit);
+        b.switch_to(exit);
+        carried[1]
+    }
+
+    fn branch(&mut self, depth: u32) -> Value {
+        let (mask, test) = (self.value(Type::BOOL.with_lanes(self.lanes)), self.case.random.pick(&[Op::Any, Op::All]));
+        let conditions = [self.case.emit(test, Type::BOOL, &[mask]), self.value(Type::BOOL)];
+        let [side, join] = [(); 2].map(|()| self.case.b.new_block());
+        let skipped = [(); 3].map(|()| self.case.random.pick(&self.live));
+        let types = skipped.map(|value| self.case.b.ty(value));
+        let merged = types.map(|ty| self.case.b.add_param(join, ty));
+        self.case.b[side].cold = self.case.random.below(2) == 0;
+        self.case.b.branch(self.case.random.pick(&conditions), side, Edge { target: join, args: skipped[..].into() });
+        self.case.b.switch_to(side);
+        let visible = self.live.len();
+        self.statements(8, depth);
+        let (edges, condition) = ([(); 2].map(|()| self.edge_args(&merged)), self.value(Type::BOOL));
+        let [then, otherwise] = edges.map(|args| Edge { target: join, args: args.into() });
+        self.case.b.branch(condition, then, otherwise);
+        self.case.b.switch_to(join);
+        self.live.truncate(visible);
+        self.live.extend(&merged[1..]);
+        merged[0]
+    }
+}
+
+#[test]
+fn random_programs_match_the_interpreter() {
+    let mut signatures = lanewise();
+    // The bits of a NaN may differ.
+    signatures.retain(|(op, ty, _)| *op != Op::Cast(Cast::Bits) || ty.is_float());
+    for (seed, (generator, lanes)) in (0..).zip(shapes(&[4, 8, 8, 8, 8, 8, 16, 16, 32, 64])) {
+        let mut writer = Writer { case: Case::new(seed), signatures: signatures.clone(), lanes, live: Vec::new() };
+        // A few operations, so that they often feed one another.
+        let types = [(); 2].map(|()| writer.case.random.pick(&super::STORABLE));
+        let is_chosen = |ty: &Type| ty.is_bool() || types.contains(ty);
+        writer.signatures.retain(|(_, ty, args)| seed % 4 == 0 || is_chosen(ty) && args.iter().all(is_chosen));
+        writer.live.push(writer.case.input(Type::I64));
+        writer.statements(1200 / usize::from(lanes.max(8)), 2);
+        let Writer { mut case, live, .. } = writer;
+        for value in live {
+            if case.random.below(3) == 0 {
+                case.output(value);
+            }
+        }
+        case.check(generator, 4);
+    }
+}
+
+#[test]
+fn a_frame_may_span_pages() {
+    for generator in generators() {
+        let mut case = Case::new(0);
+        let inputs: Vec<Value> = (0..50).map(|_| case.input(Type::I64.with_lanes(32))).collect();
+        inputs.into_iter().for_each(|input| case.output(input));
+        case.check(generator, 1);
+    }
+}

@@ -1,0 +1,25 @@
+//! The generator for x86-64-v3: legal IR, to instructions on virtual registers, to allocated ones, to bytes.
+
+mod assembler;
+mod emit;
+mod program;
+mod select;
+
+use regalloc2::RegallocOptions;
+use regalloc2::checker::Checker;
+
+use crate::compiler::Error;
+use crate::compiler::ir::Function;
+
+pub(super) fn compile(function: &Function) -> Result<Vec<u8>, Error> {
+    let (program, machine) = (select::select(function), program::machine());
+    let options = RegallocOptions { validate_ssa: cfg!(test), ..RegallocOptions::default() };
+    let allocation = regalloc2::run(&program, &machine, &options)
+        .map_err(|error| Error::Bug(format!("register allocation: {error}")))?;
+    if cfg!(test) {
+        let mut checker = Checker::new(&program, &machine);
+        checker.prepare(&allocation);
+        checker.run().map_err(|errors| Error::Bug(format!("register allocation: {errors:?}")))?;
+    }
+    emit::emit(&program, &allocation)
+}
