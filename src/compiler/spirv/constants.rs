@@ -175,11 +175,11 @@ impl Declarations {
     fn initialize(&self, data: &mut GlobalData, initializer: Id, allowance: &mut u64) -> Result<()> {
         let limit = || Error::Limit(format!("initial values may take {MAX_INITIAL_BYTES} bytes"));
         let room = *allowance;
+        if data.layout.size > room && !matches!(self.constant(initializer)?.1, Constant::Zero) {
+            return Err(limit());
+        }
         self.walk_constant(initializer, 0, allowance, &mut |leaf, known| {
             let bytes = &known.bits.to_le_bytes()[..leaf.ty.bytes().max(1) as usize];
-            if leaf.offset > room {
-                return Err(limit());
-            }
             data.bytes.resize(leaf.offset as usize, 0);
             data.bytes.extend(bytes);
             data.relocations.extend(known.base.map(|base| (leaf.offset, base)));
