@@ -124,7 +124,8 @@ fn damage(words: &mut [u32], (kind, at, from, random): (u8, Index, Index, u32)) 
 
 #[test]
 fn damaged_modules_never_panic() {
-    let assembled = ["values.spvasm", "sycl_style.spvasm", "julia_style.spvasm"].map(|file| (Producer::Assembler, file));
+    let assembled =
+        ["values.spvasm", "sycl_style.spvasm", "julia_style.spvasm"].map(|file| (Producer::Assembler, file));
     let compiled = ["generic.cl", "vectors.cl", "sub_groups.cl", "irreducible.cl", "floats.cl"];
     for (producer, file) in assembled.into_iter().chain(compiled.map(|file| (Producer::Translator("-O2"), file))) {
         let intact: Vec<u32> = bytemuck::pod_collect_to_vec(&case(producer, file));

@@ -32,7 +32,9 @@ found:
 kernel void switches(global int *out) {
     int i = get_global_id(0), value = i;
     for (long round = 0; round < 3; round++) {
-        switch ((i + round * 0x100000001) % 0x10000000b) {
+        // Volatile, or clang-15 narrows the switch to 33 bits, which SPIR-V lacks.
+        volatile long key = (i + round * 0x100000001) % 0x10000000b;
+        switch (key) {
         case 0: value += 5;
         case 1: value *= 3; break;
         case 2: case 3: case 17: continue;

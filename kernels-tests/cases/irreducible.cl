@@ -1,4 +1,5 @@
 // Cycles that can be entered at more than one block.
+// The volatile variables keep clang-15 from narrowing a switch to two bits, which SPIR-V lacks.
 
 //! run two_entries global=40
 //!   uint[40] -> crc32 294c9854
@@ -18,7 +19,8 @@ second:
 //!   int[32] random below 100
 kernel void unrolled_copy(global int *out, global const int *in) {
     int count = get_global_id(0) + 1, rounds = (count + 3) / 4, sum = 0;
-    switch (count % 4) {
+    volatile int rest = count % 4;
+    switch (rest) {
     case 0:
         do {
             sum += *in++;
@@ -37,8 +39,9 @@ kernel void state_machine(global uint *out, global const uint *in) {
     uint i = get_global_id(0), sum = 0;
     for (int round = 0; round < 2; round++) {
         uint bits = in[i] >> (i % 20 + round);
-        if (bits % 3 == 0) goto b;
-        if (bits % 3 == 1) goto c;
+        volatile uint entry = bits % 3;
+        if (entry == 0) goto b;
+        if (entry == 1) goto c;
     a:
         sum += 1, bits >>= 1;
         if (!bits) goto done;

@@ -3,9 +3,11 @@
 
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part of the harness")]
 
+pub mod case;
 mod objects;
 mod processes;
 pub mod producers;
+mod values;
 
 use std::path::{Path, PathBuf};
 

@@ -28,8 +28,8 @@ fn integer_rule(op: Op) -> Option<Rule> {
         Op::BitwiseXor | Op::LogicalNotEqual => |l, e| l.binary(e, has_bits, Binary::Xor),
         Op::Not | Op::LogicalNot => |l, e| l.each(e.operands, has_bits, |b, [x]| b.not(x)),
         Op::LogicalEqual => |l, e| l.binary(e, Type::is_bool, Binary::Xor).map(|differs| l.negated(differs)),
-        Op::Any => |l, e| l.numbers(first::<1>(e.operands)?[0], Type::is_bool).map(|x| l.reduce(Binary::Or, &x)),
-        Op::All => |l, e| l.numbers(first::<1>(e.operands)?[0], Type::is_bool).map(|x| l.reduce(Binary::And, &x)),
+        Op::Any => |l, e| l.each(e.operands, has_bits, truth).map(|truths| l.reduce(Binary::Or, &truths)),
+        Op::All => |l, e| l.each(e.operands, has_bits, truth).map(|truths| l.reduce(Binary::And, &truths)),
         Op::ShiftLeftLogical => |l, e| l.shift(e, Binary::Shl, l.promise(e.id)),
         Op::ShiftRightLogical => |l, e| l.shift(e, Binary::UShr, NoWrap::NONE),
         Op::ShiftRightArithmetic => |l, e| l.shift(e, Binary::SShr, NoWrap::NONE),
@@ -121,6 +121,11 @@ pub fn is_negative(b: &mut Builder, x: Value) -> Value {
     let ty = b.ty(x).as_int();
     let bits = b.cast(Cast::Bits, ty, x);
     b.compare_imm(Condition::SLt, bits, 0)
+}
+
+/// LLVM's back end hands `OpAny` and `OpAll` the integers of OpenCL C's `any` and `all`.
+fn truth(b: &mut Builder, [x]: [Value; 1]) -> Value {
+    if b.ty(x).is_bool() { x } else { is_negative(b, x) }
 }
 
 fn less_or_greater(b: &mut Builder, [x, y]: [Value; 2]) -> Value {

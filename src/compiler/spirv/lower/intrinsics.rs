@@ -16,8 +16,11 @@ pub fn is_supplied(function: &FunctionData) -> bool {
     !function.has_body && (function.name.starts_with("llvm.") || demangle(&function.name).is_some_and(is_built_in))
 }
 
-/// The name and the parameters' codes in an Itanium-mangled name.
+/// The name and the parameters' codes in clang's name for a built-in.
 fn demangle(mangled: &str) -> Option<(&str, &str)> {
+    if let "__to_global" | "__to_local" | "__to_private" = mangled {
+        return Some((&mangled[2..], ""));
+    }
     let counted = mangled.strip_prefix("_Z")?;
     let (length, rest) = counted.split_at(counted.find(|c: char| !c.is_ascii_digit())?);
     rest.split_at_checked(length.parse().ok()?)

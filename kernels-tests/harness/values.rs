@@ -9,6 +9,16 @@ enum Kind {
     Float,
 }
 
+#[derive(Clone, Copy)]
+pub enum Spread {
+    /// Integers of any bits, or floats from -1 to 1.
+    Any,
+    /// Whole numbers from zero.
+    Below(u64),
+    /// Floats only.
+    Between(f64, f64),
+}
+
 /// One of OpenCL C's scalar types. Values are held as their bits.
 #[derive(Clone, Copy, Debug)]
 pub struct Element {
@@ -59,29 +69,34 @@ impl Element {
         }
     }
 
-    /// The bytes of `5`, `0x3f`, `5*10` or `0..10`.
+    /// The bytes of `5`, `0x3f`, `5*10`, `0..10` or `0..10:2`.
     pub fn parse(self, word: &str) -> Option<Vec<u8>> {
         let values = if let Some((value, count)) = word.split_once('*') {
             vec![self.number(value)?; count.parse().ok()?]
         } else if let Some((start, end)) = word.split_once("..") {
-            (start.parse().ok()?..end.parse().ok()?).map(|value| self.whole(value)).collect()
+            let (end, step) = end.split_once(':').unwrap_or((end, "1"));
+            (start.parse().ok()?..end.parse().ok()?)
+                .step_by(step.parse().ok()?)
+                .map(|value| self.whole(value))
+                .collect()
         } else {
             vec![self.number(word)?]
         };
         Some(self.bytes(values))
     }
 
-    /// Whole numbers below `limit`; or with none, integers of any bits and floats from -1 to 1.
-    pub fn random(self, count: usize, limit: Option<u64>, seed: u64) -> Vec<u8> {
+    pub fn random(self, count: usize, spread: Spread, seed: u64) -> Vec<u8> {
         self.bytes((0..count as u64).map(|index| {
             // Cases record their results, so this sequence can never change, as a crate's might.
             let mixed = (index + 1 + (seed << 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
             let mixed = (mixed ^ mixed >> 29).wrapping_mul(0xd6e8_feb8_6659_fd93);
             let bits = mixed ^ mixed >> 32;
-            match (limit, self.kind) {
-                (Some(limit), _) => self.whole((bits % limit).into()),
-                (None, Kind::Float) => self.float_bits(bits as i64 as f64 / i64::MAX as f64),
-                (None, _) => bits,
+            let unit = bits as i64 as f64 / i64::MAX as f64;
+            match (spread, self.kind) {
+                (Spread::Below(limit), _) => self.whole((bits % limit).into()),
+                (Spread::Between(low, high), _) => self.float_bits(low + (high - low) * (unit + 1.0) / 2.0),
+                (Spread::Any, Kind::Float) => self.float_bits(unit),
+                (Spread::Any, _) => bits,
             }
         }))
     }
@@ -102,6 +117,12 @@ impl Element {
             Kind::Float if self.size == 8 => format!("{:?}", self.float(bits)),
             Kind::Float => format!("{:?}", self.float(bits) as f32),
         }
+    }
+
+    /// A sum of magnitudes that also depends on their order.
+    pub fn weighted_sum(self, bytes: &[u8]) -> f64 {
+        let magnitude = |bits| if self.kind == Kind::Float { self.float(bits).abs() } else { bits as f64 };
+        self.values(bytes).zip((1..8).cycle()).map(|(bits, weight)| magnitude(bits) * f64::from(weight)).sum()
     }
 
     /// Values as a case would write them.

@@ -1,7 +1,7 @@
 //! Reads a case from the comments of its kernel file, and runs it. `cases/README.md` has the format.
 
-use crate::harness::{Buffer, Device, Program, Range};
-use crate::values::Element;
+use super::values::{Element, Spread};
+use super::{Buffer, Device, Kernel, Program, Range};
 
 /// Follows each buffer, to catch a vector store that runs past the end.
 const GUARD: [u8; 128] = [0xa5; 128];
@@ -11,12 +11,12 @@ pub struct Case {
     pub options: String,
     /// Prefixes of the names of the routes that cannot take this case.
     pub skipped: Vec<String>,
-    launches: Vec<Launch>,
+    pub launches: Vec<Launch>,
 }
 
-struct Launch {
-    kernel: String,
-    range: Range,
+pub struct Launch {
+    pub kernel: String,
+    pub range: Range,
     args: Vec<Arg>,
 }
 
@@ -99,8 +99,11 @@ fn parse_arg(words: &[&str], seed: u64) -> Option<Arg> {
     let (element, count) = (Element::named(name)?, count.parse::<usize>().ok()?);
     let fill = |words: &[&str]| match words {
         [] => Some(vec![0; count * element.size]),
-        ["random"] => Some(element.random(count, None, seed)),
-        ["random", "below", limit] => Some(element.random(count, Some(limit.parse().ok()?), seed)),
+        ["random"] => Some(element.random(count, Spread::Any, seed)),
+        ["random", "below", limit] => Some(element.random(count, Spread::Below(limit.parse().ok()?), seed)),
+        ["random", "between", low, high] => {
+            Some(element.random(count, Spread::Between(low.parse().ok()?, high.parse().ok()?), seed))
+        }
         _ => parse_values(element, words).filter(|bytes| bytes.len() == count * element.size),
     };
     let mut sides = words[1..].split(|&word| word == "->");
@@ -129,14 +132,15 @@ fn parse_values(mut element: Element, words: &[&str]) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
+/// A kernel with all its arguments set.
+pub struct Bound<'a> {
+    pub kernel: Kernel,
+    buffers: Vec<(u32, Buffer, Element, &'a Expected)>,
+}
+
 impl Launch {
-    fn run(&self, device: &Device, program: &Program) -> Vec<String> {
-        let failure = |status| vec![format!("error {status}: {}", device.build_log(program))];
-        let kernel = match program.try_kernel(&self.kernel) {
-            Ok(kernel) => kernel,
-            Err(status) => return failure(status),
-        };
-        let mut buffers: Vec<(u32, Buffer, Element, &Expected)> = Vec::new();
+    pub fn bind(&self, device: &Device, kernel: Kernel) -> Bound<'_> {
+        let mut buffers = Vec::new();
         for (index, arg) in (0..).zip(&self.args) {
             match arg {
                 Arg::Value(bytes) => _ = kernel.value(index, &bytes[..]),
@@ -148,15 +152,36 @@ impl Launch {
                 }
             }
         }
-        match device.try_enqueue(&kernel, &self.range) {
-            cl_sys::CL_SUCCESS => {}
-            status => return failure(status),
+        Bound { kernel, buffers }
+    }
+
+    fn run(&self, device: &Device, program: &Program) -> Vec<String> {
+        let failure = |status| vec![format!("error {status}: {}", device.build_log(program).trim_end())];
+        let bound = match program.try_kernel(&self.kernel) {
+            Ok(kernel) => self.bind(device, kernel),
+            Err(status) => return failure(status),
+        };
+        match device.try_enqueue(&bound.kernel, &self.range) {
+            cl_sys::CL_SUCCESS => bound.faults(device),
+            status => failure(status),
         }
-        let faults = buffers.into_iter().filter_map(|(index, buffer, element, expected)| {
-            let fault = expected.difference(element, &device.read(&buffer))?;
+    }
+}
+
+impl Bound<'_> {
+    fn faults(&self, device: &Device) -> Vec<String> {
+        let faults = self.buffers.iter().filter_map(|(index, buffer, element, expected)| {
+            let fault = expected.difference(*element, &device.read(buffer))?;
             Some(format!("argument {index}: {fault}"))
         });
         faults.collect()
+    }
+
+    /// One number for the first buffer's contents, which rounding errors barely move.
+    pub fn fingerprint(&self, device: &Device) -> f64 {
+        let (_, buffer, element, _) = &self.buffers[0];
+        let contents = device.read(buffer);
+        element.weighted_sum(&contents[..contents.len() - GUARD.len()])
     }
 }
 

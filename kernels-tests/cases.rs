@@ -3,16 +3,13 @@
 //! A trial is named `file/route/generator`. Arguments select the trials whose names hold all of them.
 //! Each trial is a process, so that a crash or a hang is reported as that trial's.
 
-mod case;
-#[path = "../harness/mod.rs"]
 mod harness;
-mod values;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use case::Case;
 use harness::Device;
+use harness::case::Case;
 use harness::producers::Producer;
 use rayon::prelude::*;
 
