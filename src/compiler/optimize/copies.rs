@@ -98,7 +98,7 @@ impl<'a> Fields<'a> {
             let address = function[value].args[0];
             match (fixed_place(function, address), alias.root(address)) {
                 (Some((slot, offset)), _) => {
-                    drop(fields.at.insert((slot, offset.wrapping_add(access.offset.into())), ty))
+                    fields.at.insert((slot, offset.wrapping_add(access.offset.into())), ty);
                 }
                 (None, Root::Slot(slot)) => fields.elements[slot] = Some(ty),
                 _ => {}

@@ -71,7 +71,7 @@ impl Flatten<'_> {
                     continue;
                 }
                 let onward = Edge { target: onward.target, args: onward.args.iter().map(|&arg| passed(arg)).collect() };
-                changed |= !self.cfg.loop_headed_by(onward.target).is_some_and(|id| !self.cfg.contains(id, block));
+                changed |= self.cfg.loop_headed_by(onward.target).is_none_or(|id| self.cfg.contains(id, block));
                 self.entries[onward.target] += 1;
                 self.function[block].terminator.edges_mut()[index] = onward;
                 self.entries[through] -= 1;

@@ -76,13 +76,13 @@ pub fn emit_tiles(b: &mut Builder, body: &Body, place: Place, may_be_parked: boo
                 Values::from_slice(&[next])
             };
             b.if_else(fits, whole, |b| {
-                let mut row = |b: &mut Builder, y: Value| {
+                let row = |b: &mut Builder, y: Value| {
                     widen(b, general, general_shapes, least, Place { origin: [x, y, z], ..place })
                 };
                 if tile.rows == 1 {
                     row(b, y)
                 } else {
-                    each(b, rows, 1, &mut row)
+                    each(b, rows, 1, row)
                 }
                 Values::from_slice(&[advance(b, x, least.lanes)])
             })
