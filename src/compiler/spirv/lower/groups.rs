@@ -3,12 +3,14 @@
 use smallvec::smallvec;
 use spirv::{GroupOperation, Op};
 
-use super::library::Sign::Unsigned;
+use super::library::Arg;
+use super::library::Sign::{Signed, Unsigned};
 use super::opencl_std::width_suffix;
 use super::{Action, Class, Expression, Lowering, Rule, any_number};
-use crate::compiler::builtins::{self, Collective, Number, Scope};
+use crate::compiler::builtins::{self, Collective, Number, Scope, ValueType};
 use crate::compiler::ir::{Binary, Type, Values};
 use crate::compiler::spirv::instruction::{Id, Result, first, invalid, require, split, unsupported};
+use crate::compiler::spirv::types::Kind;
 
 pub fn rule(op: Op) -> Option<Rule> {
     use Binary::*;
@@ -83,13 +85,7 @@ pub fn rule(op: Op) -> Option<Rule> {
             l.forward(name, Unsigned, &Expression { operands, ..*e })
         },
 
-        Op::GroupAsyncCopy => |l, e| {
-            let mut args = l.args(&first::<6>(e.operands)?[1..], Unsigned)?;
-            // A null event may be a null pointer.
-            require(args[4].values.len() == 1 && l.b.ty(args[4].values[0]) == Type::I64, "an event is expected")?;
-            args[4].ty = builtins::ValueType::Event;
-            l.invoke("async_work_group_strided_copy", &args, e.ty)
-        },
+        Op::GroupAsyncCopy => |l, e| l.async_copy(e),
         Op::ReadClockKHR => |l, e| {
             let name = if e.ty.value_types().len() == 2 { "clock_read_hilo_device" } else { "clock_read_device" };
             l.invoke(name, &[], e.ty)
@@ -183,13 +179,38 @@ impl<'a> Lowering<'a> {
         Ok(results)
     }
 
+    fn async_copy(&mut self, e: &Expression) -> Result<Values> {
+        require(e.ty.kind == Kind::Event, "the result is not an event")?;
+        let [_, to, from, count, stride, event] = first(e.operands)?;
+        let mut elements = Vec::new();
+        for pointer in [to, from] {
+            let pointer = self.operand(pointer)?.ty;
+            let mut ty = self.module.pointee(pointer)?;
+            while let Kind::Array(element, _) = ty.kind {
+                ty = self.module.ty(element)?;
+            }
+            elements.extend(ty.number().map(|(component, width)| Unsigned.number(component, width)));
+        }
+        // The two should agree, but LLVM's back end falls back on bytes where it cannot deduce a pointee.
+        let element = elements.into_iter().max_by_key(|number| number.bytes());
+        let element = element.ok_or_else(|| unsupported("an asynchronous copy of other than numbers"))?;
+        let args = [
+            self.arg(to, Unsigned)?.pointing_to(element)?,
+            self.arg(from, Unsigned)?.pointing_to(element)?,
+            self.arg(count, Unsigned)?,
+            self.arg(stride, Unsigned)?,
+            Arg { ty: ValueType::Event, values: self.typed(event, e.ty)? },
+        ];
+        self.invoke("async_work_group_strided_copy", &args, e.ty)
+    }
+
     fn block_access(&mut self, verb: &str, data: Number, operands: &[u32]) -> Result<Values> {
         let ([place], rest) = split(operands)?;
         let mut args = vec![self.arg(place, Unsigned)?];
         if let Ok(pointer) = args[0].clone().pointing_to(data.with_width(1)) {
             args[0] = pointer;
         } else {
-            args.push(self.arg(first::<1>(rest)?[0], super::library::Sign::Signed)?);
+            args.push(self.arg(first::<1>(rest)?[0], Signed)?);
         }
         args.extend(self.args(&operands[args.len()..], Unsigned)?);
         let size = match data.component() {

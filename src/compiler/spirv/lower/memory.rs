@@ -104,6 +104,9 @@ impl<'a> Lowering<'a> {
         let ([base], indices) = split(e.operands)?;
         let base = self.operand_or_built_in(base)?;
         let (mut ty, mut address) = (self.module.pointee(base.ty)?, base.values[0]);
+        if let Some(bytes) = self.mistaken_byte_offset(ty, e.ty, indices).filter(|_| has_element) {
+            return Ok(smallvec![self.b.offset_imm(address, bytes as i64)]);
+        }
         for (position, &index) in indices.iter().enumerate() {
             let is_element = has_element && position == 0;
             let offset = if let (Kind::Struct(_), false) = (&ty.kind, is_element) {
@@ -119,6 +122,20 @@ impl<'a> Lowering<'a> {
             address = self.b.offset(address, offset);
         }
         Ok(smallvec![address])
+    }
+
+    /// In initializers, LLVM 22's back end writes `base + n` bytes as the indices 0 and `n`. It gives the result
+    /// the type of a byte pointer, which no valid chain to anything but a byte has.
+    fn mistaken_byte_offset(&self, base: &TypeData, result: &TypeData, indices: &[Id]) -> Option<u64> {
+        let (is_byte, &[element, index]) = (|ty: &TypeData| ty.kind == Kind::Scalar(Type::I8), indices) else {
+            return None;
+        };
+        if !self.is_constant || !is_byte(self.module.pointee(result).ok()?) {
+            return None;
+        }
+        let bytes = self.module.integer(index).ok().filter(|_| self.module.integer(element) == Ok(0))?;
+        let member = self.module.element(base).or_else(|_| self.module.member(base, bytes).map(|(member, _)| member));
+        (!member.is_ok_and(is_byte)).then_some(bytes)
     }
 
     fn read(&mut self, e: &Expression<'a>) -> Result<Values> {

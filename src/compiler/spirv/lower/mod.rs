@@ -64,6 +64,8 @@ struct Lowering<'a> {
     locals: FxHashMap<Id, Operand<'a>>,
     /// Whether a multiply and an add may be fused when their own decorations do not say.
     may_contract: bool,
+    /// Whether this is an `OpSpecConstantOp`, and not a function.
+    is_constant: bool,
     /// The factors of each product that may be fused.
     factors: FxHashMap<Id, [Values; 2]>,
 }
@@ -99,7 +101,8 @@ pub fn evaluate(module: &Declarations, ty: &TypeData, id: Id, operands: &[u32]) 
     let op = SpirvOp::from_u32(opcode);
     let cannot = || unsupported(format!("OpSpecConstantOp of {}", describe(op, opcode)));
     let (op, rule) = op.and_then(|op| Some((op, rule(op)?))).filter(|_| ty.leaves.is_some()).ok_or_else(cannot)?;
-    let mut lowering = Lowering::new(module, Function::new("constant", &[], &[]), false);
+    let mut lowering =
+        Lowering { is_constant: true, ..Lowering::new(module, Function::new("constant", &[], &[]), false) };
     let result = lowering.apply(op, rule, &Expression { ty, id, operands })?;
     let leaves = result.values.iter().map(|&value| lowering.known(value)).collect::<Option<_>>().ok_or_else(cannot)?;
     Ok(match (result.built_in, Constant::Leaves(leaves)) {
@@ -111,7 +114,7 @@ pub fn evaluate(module: &Declarations, ty: &TypeData, id: Id, operands: &[u32]) 
 impl<'a> Lowering<'a> {
     fn new(module: &'a Declarations, function: Function, may_contract: bool) -> Lowering<'a> {
         let (locals, factors) = Default::default();
-        Lowering { module, b: Builder::new(function), locals, may_contract, factors }
+        Lowering { module, b: Builder::new(function), locals, may_contract, is_constant: false, factors }
     }
 
     /// Lowers anything but a label, a phi or the end of a block.
