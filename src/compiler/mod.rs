@@ -11,6 +11,7 @@ pub mod launch_block;
 mod link;
 pub mod module;
 mod objects;
+pub mod opencl_c;
 mod optimize;
 pub mod options;
 mod specialise;

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::compiler::module::Module;
+use crate::compiler::opencl_c::{self, Compilation};
+use crate::compiler::options::{Options, Stage};
 use crate::compiler::{Error, spirv};
 
 /// The name by which source may include a header, and its text.
@@ -40,19 +42,36 @@ impl Unit {
         Unit { input, options, module: None }
     }
 
-    pub fn from_source(_text: &[u8], _headers: &[Header], _options: &str, _log: &mut String) -> Result<Unit, Error> {
-        Err(Error::Unsupported("OpenCL C".into()))
+    pub fn from_source(text: &[u8], headers: &[Header], options: &str, log: &mut String) -> Result<Unit, Error> {
+        let compilation = opencl_c::compile(text, headers, &parse_options(options)?);
+        let input = Input::Portable(compilation.portable.clone());
+        Ok(Unit { input, options: options.into(), module: Some(Arc::new(checked(compilation, log)?)) })
     }
 
     /// Compiles the input, unless that has been done.
-    pub fn module(&mut self, _log: &mut String) -> Result<Arc<Module>, Error> {
+    pub fn module(&mut self, log: &mut String) -> Result<Arc<Module>, Error> {
         if let Some(module) = &self.module {
             return Ok(module.clone());
         }
         let module = match &self.input {
-            Input::Portable(_) => return Err(Error::Unsupported("OpenCL C".into())),
+            Input::Portable(text) => checked(opencl_c::compile_portable(text, &parse_options(&self.options)?), log)?,
             Input::Spirv(bytes, constants) => spirv::Binary::parse(bytes)?.module(constants)?,
         };
         Ok(self.module.insert(Arc::new(module)).clone())
+    }
+}
+
+fn parse_options(text: &str) -> Result<Options, Error> {
+    Options::parse(text, Stage::Compile).map_err(Error::Invalid)
+}
+
+/// The module, or the errors. Warnings go to the log.
+fn checked(compilation: Compilation, log: &mut String) -> Result<Module, Error> {
+    match compilation.module {
+        Some(module) => {
+            *log += &compilation.log;
+            Ok(module)
+        }
+        None => Err(Error::Invalid(compilation.log)),
     }
 }

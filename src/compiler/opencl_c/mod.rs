@@ -1,0 +1,61 @@
+//! The OpenCL C front end.
+//!
+//! [`preprocess`] makes tokens, [`parse`] checks the whole program as it builds a typed [`tree`], and
+//! [`lower`] turns one function of that tree into IR when a kernel first needs it. The caller provides
+//! the stack that the nesting in [`limits`] needs.
+
+mod constant;
+mod diagnostics;
+mod lexer;
+mod limits;
+mod literal;
+mod lower;
+mod parse;
+mod preprocess;
+mod source;
+#[cfg(test)]
+mod tests;
+mod token;
+mod tree;
+mod types;
+
+use std::sync::Arc;
+
+use super::module::Module;
+use super::options::Options;
+use diagnostics::Diagnostics;
+use preprocess::{Input, Session};
+
+pub struct Compilation {
+    /// Errors and warnings, ready for the build log.
+    pub log: String,
+    /// `None` if there were errors.
+    pub module: Option<Module>,
+    /// The preprocessed program, which needs no header or macro. Program binaries store it.
+    pub portable: Arc<[u8]>,
+}
+
+/// `headers` are the names and texts given to `clCompileProgram`.
+pub fn compile(source: &[u8], headers: &[(String, Vec<u8>)], options: &Options) -> Compilation {
+    translate(source, Input::Program(headers), options)
+}
+
+/// Compiles a [`Compilation::portable`], with the options that it was made with.
+pub fn compile_portable(source: &[u8], options: &Options) -> Compilation {
+    // A warning that is added later must not make `-Werror` refuse a stored program.
+    translate(source, Input::Rendered, &Options { suppress_warnings: true, ..options.clone() })
+}
+
+fn translate(source: &[u8], input: Input, options: &Options) -> Compilation {
+    let (sources, names, diagnostics) = (source::Sources::default(), token::Names::new(), Diagnostics::new(options));
+    let mut session = Session { options, sources, names, diagnostics };
+    let (mut module, mut portable) = (None, Arc::default());
+    if let Ok(preprocessed) = preprocess::preprocess(&mut session, source, input) {
+        let (tree, kernels) = parse::parse(&mut session, &preprocessed);
+        if !session.diagnostics.has_errors() {
+            module = Some(lower::module(tree, kernels));
+            portable = preprocessed.render(&session.names).into();
+        }
+    }
+    Compilation { log: session.diagnostics.render(&session.sources, &session.names), module, portable }
+}
