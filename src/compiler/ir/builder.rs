@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use super::{
-    Access, Binary, Block, Cast, Condition, Edge, Function, Host, HostFunction, Inst, Layout, NoWrap, Op, Query,
+    Access, Binary, Block, Cast, Condition, Edge, Function, Host, HostFunction, Inst, Layout, NoWrap, Note, Op, Query,
     Scalar, Space, Terminator, Type, Unary, Value, Values, Variable, fold,
 };
 use rustc_hash::FxHashMap;
@@ -17,12 +17,14 @@ pub struct Builder {
     available: FxHashMap<Inst, Value>,
     /// The keys of `available`, oldest first.
     history: Vec<Value>,
+    /// What new instructions are noted with.
+    pub(super) note: Option<Note>,
 }
 
 impl Builder {
     /// Starts at the end of the function's entry block.
     pub fn new(function: Function) -> Builder {
-        Builder { function, block: Function::ENTRY, available: FxHashMap::default(), history: Vec::new() }
+        Builder { function, block: Function::ENTRY, available: FxHashMap::default(), history: Vec::new(), note: None }
     }
 
     pub fn finish(self) -> Function {
@@ -69,6 +71,7 @@ impl Builder {
         }
         self.function.values.push(inst);
         self.function.blocks[self.block].insts.push(value);
+        self.attach_note(value);
         value
     }
 

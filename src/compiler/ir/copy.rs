@@ -147,6 +147,7 @@ impl<'a> Copier<'a> {
                 self.define(param, copy);
             }
             for &value in &source[block].insts {
+                b.follow(source, value);
                 let copy = hook(self, b, value).unwrap_or_else(|| self.inst(b, value));
                 self.define(value, copy);
             }

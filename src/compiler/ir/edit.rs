@@ -136,6 +136,9 @@ impl Function {
             for value in data.params.iter_mut().chain(&mut data.insts) {
                 let args: Values = self[*value].args.iter().map(|&arg| clones.value(arg)).collect();
                 let copy = self.new_value(self[*value].op, self.ty(*value), &args);
+                if let Some(note) = self.notes[*value].clone() {
+                    self.notes[copy] = Some(note);
+                }
                 clones.values.insert(std::mem::replace(value, copy), copy);
             }
             data.terminator.map_uses(|value| clones.value(value));

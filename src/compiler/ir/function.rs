@@ -3,11 +3,11 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Op, Type};
+use super::{Note, Op, Type};
 
 macro_rules! entities {
     ($($(#[$doc:meta])* $name:ident $prefix:literal;)*) => {$(
@@ -140,6 +140,7 @@ pub struct Function {
     pub slots: PrimaryMap<Slot, Layout>,
     pub callees: PrimaryMap<Callee, Arc<str>>,
     pub lists: PrimaryMap<Constants, Box<[u64]>>,
+    pub notes: SecondaryMap<Value, Option<Note>>,
     constants: FxHashMap<(Op, Type), Value>,
     known_lists: FxHashMap<Box<[u64]>, Constants>,
 }
@@ -158,6 +159,7 @@ impl Function {
             slots: PrimaryMap::new(),
             callees: PrimaryMap::new(),
             lists: PrimaryMap::new(),
+            notes: SecondaryMap::new(),
             constants: FxHashMap::default(),
             known_lists: FxHashMap::default(),
         };

@@ -71,7 +71,10 @@ impl Display for Function {
             let params: Vec<_> = data.params.iter().map(|&param| format!("{param}: {}", self.ty(param))).collect();
             writeln!(f, "{block}({}):{}", params.join(", "), if data.cold { " cold" } else { "" })?;
             for &value in &data.insts {
-                writeln!(f, "    {}", self.describe(value))?;
+                match self.position(value) {
+                    Some(position) => writeln!(f, "    {:<60} ; {position}", self.describe(value))?,
+                    None => writeln!(f, "    {}", self.describe(value))?,
+                }
             }
             match &data.terminator {
                 Terminator::Unreachable => writeln!(f, "    unreachable")?,

@@ -29,7 +29,9 @@ enum Definition {
 #[derive(Clone, Copy, PartialEq)]
 pub enum InstructionSet {
     OpenCl,
-    /// Debug information and the like.
+    /// Debug information that gives lines in its own way, in place of `OpLine`.
+    Lines,
+    /// Other debug information and the like.
     Ignored,
 }
 
@@ -51,14 +53,17 @@ pub struct Declarations {
     /// Constant variables that hold only zeros.
     pub is_always_zero: SecondaryMap<Global, bool>,
     pub has_memory_model: bool,
+    pub makes_notes: bool,
+    /// Each `OpString`, and the file of each `DebugSource`, if notes are made.
+    pub files: FxHashMap<Id, Arc<str>>,
     definitions: FxHashMap<Id, Definition>,
     /// Where each `OpName` keeps its string.
     names: FxHashMap<Id, Range<usize>>,
 }
 
 impl Declarations {
-    pub fn new(words: Arc<[u32]>) -> Declarations {
-        Declarations { words, ..Declarations::default() }
+    pub fn new(words: Arc<[u32]>, makes_notes: bool) -> Declarations {
+        Declarations { words, makes_notes, ..Declarations::default() }
     }
 
     /// Reads an instruction that stands outside any function.
@@ -72,6 +77,7 @@ impl Declarations {
                 self.names.insert(first::<1>(operands)?[0], instruction.position + 2..instruction.end());
                 return Ok(());
             }
+            Op::String | Op::ExtInst if self.makes_notes => return self.read_file_name(op, operands),
             Op::ExtInstImport => {
                 let ([id], name) = split(operands)?;
                 (id, instruction_set(&string(name)?).map(Definition::InstructionSet))
@@ -97,6 +103,19 @@ impl Declarations {
             Err(Error::Unsupported(what)) => self.define(id, Definition::Unsupported(what)),
             definition => self.define(id, definition?),
         }
+    }
+
+    fn read_file_name(&mut self, op: Op, operands: &[u32]) -> Result<()> {
+        const DEBUG_SOURCE: u32 = 35;
+        let file = match (op, operands) {
+            (Op::String, [id, text @ ..]) => string(text).ok().map(|name| (*id, name.into())),
+            (_, &[_, id, set, DEBUG_SOURCE, name, ..]) if self.instruction_set(set) == Ok(InstructionSet::Lines) => {
+                self.files.get(&name).map(|name| (id, name.clone()))
+            }
+            _ => None,
+        };
+        self.files.extend(file);
+        Ok(())
     }
 
     fn read_memory_model(&mut self, operands: &[u32]) -> Result<()> {
@@ -187,6 +206,7 @@ fn instruction_set(name: &str) -> Result<InstructionSet> {
     match name {
         "OpenCL.std" => Ok(InstructionSet::OpenCl),
         "OpenCL.DebugInfo.100" | "SPIRV.debug" | "DebugInfo" => Ok(InstructionSet::Ignored),
+        _ if name.starts_with("NonSemantic.Shader.DebugInfo.") => Ok(InstructionSet::Lines),
         _ if name.starts_with("NonSemantic.") => Ok(InstructionSet::Ignored),
         _ => Err(unsupported(format!("instruction set '{:.80}'", name.escape_debug().to_string()))),
     }

@@ -31,7 +31,7 @@ struct Index {
 
 pub fn index(binary: &Binary, spec_constants: &SpecConstants) -> Result<Module> {
     let mut index = Index {
-        module: Declarations::new(binary.words.clone()),
+        module: Declarations::new(binary.words.clone(), binary.makes_notes),
         symbols: FxHashMap::default(),
         exports: Vec::new(),
         may_contract: FxHashSet::default(),

@@ -73,6 +73,7 @@ const HEADER_WORDS: usize = 5;
 #[derive(Clone)]
 pub struct Binary {
     words: Arc<[u32]>,
+    makes_notes: bool,
 }
 
 impl Binary {
@@ -94,7 +95,7 @@ impl Binary {
         if major != 1 {
             return Err(Error::Unsupported(format!("SPIR-V version {major}.{minor}")));
         }
-        let binary = Binary { words };
+        let binary = Binary { words, makes_notes: false };
         let mut instructions = binary.instructions();
         instructions.by_ref().for_each(drop);
         match instructions.misfit() {
@@ -120,6 +121,11 @@ impl Binary {
             }
         }
         found
+    }
+
+    /// Whether the module's functions will note their lines and alignments.
+    pub fn with_notes(self, makes_notes: bool) -> Binary {
+        Binary { makes_notes, ..self }
     }
 
     /// Takes the bits of each specialisation constant that the host has set. A later one overrides an earlier.

@@ -62,7 +62,7 @@ pub fn action(op: SpirvOp) -> Option<Action> {
         SpirvOp::Store => |l, operands| {
             let ([pointer, object], hints) = split(operands)?;
             let ((address, space), object) = (l.address(pointer)?, l.operand(object)?);
-            l.store(address, object.ty, &object.values, access(space, hints));
+            l.store_aligned(address, object.ty, &object.values, access(space, hints), alignment(hints));
             Ok(())
         },
         SpirvOp::CopyMemory => |l, operands| {
@@ -80,6 +80,14 @@ pub fn action(op: SpirvOp) -> Option<Action> {
 fn access(space: Space, hints: &[u32]) -> Access {
     let is_volatile = hints.first().is_some_and(|mask| mask & MemoryAccess::VOLATILE.bits() != 0);
     if is_volatile { Access::volatile(space) } else { Access::plain(space) }
+}
+
+/// What the producer promises. With no promise the value may lie in a packed struct.
+fn alignment(hints: &[u32]) -> u64 {
+    match *hints {
+        [mask, bytes @ 1..=u32::MAX, ..] if mask & MemoryAccess::ALIGNED.bits() != 0 => bytes.into(),
+        _ => 1,
+    }
 }
 
 impl<'a> Lowering<'a> {
@@ -144,7 +152,7 @@ impl<'a> Lowering<'a> {
         let space = pointer.ty.pointer()?.0;
         match pointer.built_in {
             Some(variable) => self.read_built_in(variable, pointer.values[0], e),
-            None => Ok(self.load(pointer.values[0], e.ty, access(space, hints))),
+            None => Ok(self.load_aligned(pointer.values[0], e.ty, access(space, hints), alignment(hints))),
         }
     }
 
@@ -196,9 +204,14 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn load(&mut self, address: Value, ty: &TypeData, access: Access) -> Values {
+        self.load_aligned(address, ty, access, 1)
+    }
+
+    fn load_aligned(&mut self, address: Value, ty: &TypeData, access: Access, alignment: u64) -> Values {
         let Some(leaves) = &ty.leaves else { return smallvec![self.spill(ty, &[address])] };
         let load = |leaf: &Leaf| {
             let address = self.b.offset_imm(address, leaf.offset as i64);
+            self.b.set_alignment(alignment, leaf.offset);
             if !leaf.ty.is_bool() {
                 return self.b.load(leaf.ty, address, access);
             }
@@ -214,11 +227,14 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn store(&mut self, address: Value, ty: &TypeData, values: &[Value], access: Access) {
-        match &ty.leaves {
-            Some(leaves) => {
-                leaves.iter().zip(values).for_each(|(&leaf, &value)| self.store_leaf(address, leaf, value, access))
-            }
-            None => self.copy(address, values[0], ty.layout.size),
+        self.store_aligned(address, ty, values, access, 1);
+    }
+
+    fn store_aligned(&mut self, address: Value, ty: &TypeData, values: &[Value], access: Access, alignment: u64) {
+        let Some(leaves) = &ty.leaves else { return self.copy(address, values[0], ty.layout.size) };
+        for (&leaf, &value) in leaves.iter().zip(values) {
+            self.b.set_alignment(alignment, leaf.offset);
+            self.store_leaf(address, leaf, value, access);
         }
     }
 

@@ -26,7 +26,7 @@ use super::declarations::{Declarations, InstructionSet};
 use super::instruction::{Id, Instruction, Result, describe, first, invalid, require, split, unsupported};
 use super::types::{Leaf, TypeData};
 use crate::compiler::Error;
-use crate::compiler::ir::{Access, Binary, Builder, Function, Op, Space, Type, Value, Values};
+use crate::compiler::ir::{Access, Binary, Builder, Function, Op, Position, Space, Type, Value, Values};
 
 pub use calls::{entry, function};
 pub use intrinsics::is_supplied;
@@ -114,7 +114,11 @@ pub fn evaluate(module: &Declarations, ty: &TypeData, id: Id, operands: &[u32]) 
 impl<'a> Lowering<'a> {
     fn new(module: &'a Declarations, function: Function, may_contract: bool) -> Lowering<'a> {
         let (locals, factors) = Default::default();
-        Lowering { module, b: Builder::new(function), locals, may_contract, is_constant: false, factors }
+        let mut b = Builder::new(function);
+        if module.makes_notes {
+            b.set_position(None);
+        }
+        Lowering { module, b, locals, may_contract, is_constant: false, factors }
     }
 
     /// Lowers anything but a label, a phi or the end of a block.
@@ -122,6 +126,7 @@ impl<'a> Lowering<'a> {
         let unknown = || unsupported(instruction.name());
         let op = instruction.op().ok_or_else(unknown)?;
         if self.is_hint(op, instruction.operands) {
+            self.note_line(op, instruction.operands);
             return Ok(());
         }
         if let Some(action) = action(op) {
@@ -133,11 +138,27 @@ impl<'a> Lowering<'a> {
         self.define(id, result)
     }
 
+    /// Code with no line of its own keeps the last, which is nearer the truth than none.
+    fn note_line(&mut self, op: SpirvOp, operands: &[u32]) {
+        const DEBUG_LINE: u32 = 103;
+        let (file, line) = match (op, operands) {
+            _ if !self.module.makes_notes => return,
+            (SpirvOp::Line, &[file, line, ..]) => (file, line),
+            (SpirvOp::ExtInst, &[_, _, _, DEBUG_LINE, file, line, ..]) => {
+                (file, self.module.integer(line).unwrap_or(0) as u32)
+            }
+            _ => return,
+        };
+        if let Some(file) = self.module.files.get(&file).filter(|_| line != 0) {
+            self.b.set_position(Some(Position { file: file.clone(), line }));
+        }
+    }
+
     fn is_hint(&self, op: SpirvOp, operands: &[u32]) -> bool {
         use SpirvOp::*;
         match (op, operands) {
             (ExtInst | ExtInstWithForwardRefsKHR, &[_, _, set, ..]) => {
-                self.module.instruction_set(set) == Ok(InstructionSet::Ignored)
+                matches!(self.module.instruction_set(set), Ok(InstructionSet::Lines | InstructionSet::Ignored))
             }
             (Nop | Line | NoLine | LifetimeStart | LifetimeStop | AssumeTrueKHR, _) => true,
             (LoopMerge | SelectionMerge | LoopControlINTEL | SubgroupBlockPrefetchINTEL, _) => true,
@@ -283,6 +304,7 @@ impl<'a> Lowering<'a> {
         let mut allowance = MAX_VALUES.saturating_sub(self.b.values.len()) as u64 / 4;
         module.walk_constant(id, 0, &mut allowance, &mut |leaf: Leaf, known| {
             let value = self.value(leaf.ty, known);
+            self.b.set_alignment(1, 0);
             self.store_leaf(slot[0], leaf, value, Access::plain(Space::Private));
             Ok(())
         })?;
