@@ -44,7 +44,10 @@ fn side(global: usize, wanted: usize, multiple: usize, divides: bool) -> usize {
         return global.max(1);
     }
     let divisor = |step: usize, least: usize| {
-        (least.div_ceil(step).max(1)..=wanted / step).rev().map(|count| count * step).find(|size| global.is_multiple_of(*size))
+        (least.div_ceil(step).max(1)..=wanted / step)
+            .rev()
+            .map(|count| count * step)
+            .find(|size| global.is_multiple_of(*size))
     };
     let mut steps = [multiple, multiple / 2, multiple / 4].into_iter().filter(|step| global.is_multiple_of(*step));
     let even = steps.find_map(|step| divisor(step, wanted / 4));
