@@ -9,13 +9,13 @@ use super::objects::{Home, Object, Objects};
 use super::optimize::{self, Body};
 use super::specialise::specialise;
 use super::target::Generator;
-use super::traits::pinnable_arguments;
+use super::traits::{accumulations, pinnable_arguments};
 use super::workgroup::{self, Setting};
 use super::{Error, Program};
 
 pub use super::objects::SMALL_OBJECT_BYTES;
 pub use super::specialise::SMALL_RANGE;
-pub use super::traits::Traits;
+pub use super::traits::{Accumulation, Traits};
 pub use super::workgroup::{ARENA_PADDING, Tuning};
 
 const DEFAULT_SUB_GROUP_SIZE: u32 = 16;
@@ -32,6 +32,8 @@ pub struct Kernel {
     /// Where each argument lies in the launch block.
     pub arg_offsets: Vec<u32>,
     pub block_words: usize,
+    /// For each argument, how the kernel accumulates into it, if that is all that it does with it.
+    pub accumulations: Vec<Option<Accumulation>>,
     /// The words whose values would make the code better if they were constants.
     pub pinnable: Vec<Word>,
     /// What its `local` variables take.
@@ -47,6 +49,8 @@ pub struct Buffer {
     pub is_small: bool,
     /// Whether it is too large to stay in the cache.
     pub is_large: bool,
+    /// Whether each thread accumulates into a copy in its arena. The argument is then a `local` one.
+    pub is_copied: bool,
     /// Buffers of different classes do not overlap.
     pub class: Option<u32>,
 }
@@ -113,7 +117,9 @@ impl Kernel {
         }
         pinnable.sort_unstable();
         pinnable.dedup();
+        let accumulations = accumulations(&body, &inlined.objects);
         Ok(Kernel {
+            accumulations: inlined.arg_objects.iter().map(|&object| accumulations[object?]).collect(),
             traits: Traits::of(&body, &inlined.objects),
             body,
             objects: inlined.objects,
@@ -131,6 +137,9 @@ impl Kernel {
         for (object, buffer) in self.arg_objects.iter().zip(&facts.buffers) {
             let Some(object) = object.map(|object| &mut objects[object]) else { continue };
             match object.home {
+                Home::Pointer(offset) if buffer.is_copied => {
+                    *object = Object::new(Space::Local, Home::LocalPointer(offset))
+                }
                 Home::Pointer(_) => {
                     (object.is_small, object.is_large, object.class) = (buffer.is_small, buffer.is_large, buffer.class)
                 }

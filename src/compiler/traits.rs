@@ -2,10 +2,12 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::ir::{AccessKind, Binary, Op, Query, Space, Value};
+use super::ir::{Atomic, Binary, Global, Op, Query, Space, Type, Value};
 use super::launch_block::Word;
 use super::objects::Objects;
 use super::optimize::Body;
+use super::optimize::alias::Root;
+use super::optimize::waits::may_wait;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traits {
@@ -28,16 +30,14 @@ impl Traits {
         let function = &body.function;
         let mut traits = Traits {
             has_loops: !body.cfg.loops.is_empty(),
+            may_wait: may_wait(body),
             dense_dimension: dense_dimension(body),
             ..Traits::default()
         };
         for &block in &body.cfg.order {
             for &value in &function[block].insts {
                 let op = function[value].op;
-                let is_shared = matches!(op, Op::Atomic(..))
-                    || op.access().is_some_and(|access| access.kind == AccessKind::Volatile);
                 traits.instructions += 1;
-                traits.may_wait |= is_shared && body.cfg.depth(block) > 0;
                 traits.has_sub_group_operations |= matches!(op, Op::SubGroup(_));
                 traits.has_collectives |= matches!(op, Op::Query(Query::CollectiveScratch, _));
                 traits.sees_groups |= match op {
@@ -116,4 +116,50 @@ fn dense_dimension(body: &Body) -> usize {
         }
     }
     (0..3).rev().max_by_key(|&dimension| votes[dimension]).unwrap_or(0)
+}
+
+/// The one integer operation by which a kernel updates a buffer, and uses it in no other way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Accumulation {
+    pub op: Binary,
+    pub ty: Type,
+}
+
+/// The objects that are only accumulated into, by atomics whose results go unused. Nothing in the kernel can
+/// tell when those happen, if no other argument overlaps the object and every access has a known one.
+pub(super) fn accumulations(body: &Body, objects: &Objects) -> SecondaryMap<Global, Option<Accumulation>> {
+    let (function, mut found) = (&body.function, SecondaryMap::<Global, Option<Accumulation>>::new());
+    if !function.insts(&body.cfg.order).any(|value| matches!(function[value].op, Op::Atomic(..))) {
+        return found;
+    }
+    let alias = body.alias(objects);
+    let mut is_used = SecondaryMap::<Value, bool>::new();
+    body.cfg.order.iter().flat_map(|&block| function.uses(block)).for_each(|value| is_used[value] = true);
+    let mut spoilt: Vec<Root> = body
+        .cfg
+        .order
+        .iter()
+        .flat_map(|&block| function[block].terminator.uses())
+        .map(|value| alias.root(value))
+        .collect();
+    for value in function.insts(&body.cfg.order) {
+        let inst = &function[value];
+        let is_access = inst.op.mask_position().is_some() && (inst.op.has_effect() || inst.op.access().is_some());
+        if is_access && alias.root(inst.args[0]) == Root::Unknown {
+            return SecondaryMap::new();
+        }
+        let allowed = match (inst.op, inst.args.first().map(|&address| alias.root(address))) {
+            (Op::Atomic(Atomic::Update(op), _), Some(Root::Object(object))) if inst.ty.is_int() && !is_used[value] => {
+                *found[object].get_or_insert(Accumulation { op, ty: inst.ty }) == Accumulation { op, ty: inst.ty }
+            }
+            (op, _) => matches!(op, Op::Binary(Binary::Offset, _)),
+        };
+        spoilt.extend(inst.args.iter().skip(allowed.into()).map(|&arg| alias.root(arg)));
+    }
+    for root in spoilt {
+        if let Root::Object(object) = root {
+            found[object] = None;
+        }
+    }
+    found
 }

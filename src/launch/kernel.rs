@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::tally::Tally;
 use super::variants::{Offer, Variants};
 use super::work::Part;
 use super::{Launch, NdRange, grouping};
@@ -79,15 +80,17 @@ impl Kernel {
         let traits = &self.code.traits;
         let range = NdRange { local: range.local.or(self.info().required_group_size), ..*range };
         let local = grouping::local_size(&range, traits, threads);
-        let (block, local_bytes) = self.pack(args);
+        let items = range.global.iter().fold(1u64, |product, &size| product.saturating_mul(size as u64));
+        let (mut block, mut local_bytes) = self.pack(args);
+        let mut buffers = describe_buffers(args);
+        let tallies = Tally::choose(&self.code, args, &mut buffers, items, &mut block, &mut local_bytes);
         let mut parts = split(&range, local, block);
 
         let blocks: SmallVec<[&[u64]; 1]> = parts.iter().map(|part| &part.block[..]).collect();
         let fits =
             |dimension: usize| range.offset[dimension].saturating_add(range.global[dimension]) as u64 <= SMALL_RANGE;
         let group_items = local.iter().product::<usize>() as u32;
-        let offer =
-            Offer { blocks: &blocks, has_small_range: (0..3).all(fits), group_items, buffers: &describe_buffers(args) };
+        let offer = Offer { blocks: &blocks, has_small_range: (0..3).all(fits), group_items, buffers: &buffers };
         let tuner = self.variants.pick(&self.code, &offer, self.generator)?;
         drop(blocks);
         let (code, last) = tuner.code(&self.code, self.generator);
@@ -96,7 +99,6 @@ impl Kernel {
             part.block[header_word!(private_bytes, 0).offset as usize / 8] = code.private_bytes;
         }
 
-        let items = range.global.iter().fold(1u64, |product, &size| product.saturating_mul(size as u64));
         let counted =
             (!traits.has_loops).then(|| items.saturating_mul(traits.instructions as u64) / INSTRUCTIONS_PER_NANOSECOND);
         let measured = last.map(|last| (last.nanoseconds as f64 * items as f64 / last.items as f64) as u64);
@@ -104,6 +106,7 @@ impl Kernel {
         Ok(Launch {
             code,
             parts,
+            tallies,
             local_bytes,
             items,
             estimate: measured.filter(|_| is_timed).or(counted).filter(|_| !traits.may_wait),
@@ -192,6 +195,7 @@ fn describe_buffers(args: &[Argument]) -> SmallVec<[Buffer; 8]> {
                 is_small: object.len() as u64 <= SMALL_OBJECT_BYTES,
                 is_large: object.len() >= LARGE_BUFFER_BYTES,
                 class: number,
+                is_copied: false,
             };
         }
         rest = later;

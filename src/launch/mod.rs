@@ -7,6 +7,7 @@ mod kernel;
 pub mod pool;
 pub mod pool_threads;
 mod range;
+mod tally;
 mod tuner;
 mod variants;
 mod work;

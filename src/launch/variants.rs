@@ -36,7 +36,9 @@ impl Offer<'_> {
 
     fn meets(&self, facts: &Facts) -> bool {
         let covers = |(wanted, given): (&Buffer, &Buffer)| {
-            wanted.is_small <= given.is_small && wanted.class.is_none_or(|_| wanted.class == given.class)
+            wanted.is_copied == given.is_copied
+                && wanted.is_small <= given.is_small
+                && wanted.class.is_none_or(|_| wanted.class == given.class)
         };
         facts.has_small_range <= self.has_small_range
             && facts.capacity >= self.group_items
@@ -92,7 +94,9 @@ impl Known {
         };
         let pins =
             kernel.pinnable.iter().filter(is_wanted).filter_map(|&word| Some((word, offer.value(word)?))).collect();
-        let weaken = |buffer: &Buffer| if count < MANY { *buffer } else { Buffer::default() };
+        let weaken = |buffer: &Buffer| {
+            if count < MANY { *buffer } else { Buffer { is_copied: buffer.is_copied, ..Buffer::default() } }
+        };
         let buffers = offer.buffers.iter().map(weaken).collect();
         let mut facts = Facts { pins, has_small_range: offer.has_small_range, capacity: offer.group_items, buffers };
         if local_sizes.iter().any(|&word| facts.pinned(word).is_none()) {

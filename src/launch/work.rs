@@ -9,6 +9,7 @@ use std::time::Instant;
 use smallvec::SmallVec;
 
 use super::arena::with_arena;
+use super::tally::Tally;
 use super::tuner::{Timing, Tuner};
 use crate::compiler::kernel::Compiled;
 
@@ -22,6 +23,7 @@ pub(super) struct Part {
 pub struct Launch {
     pub(super) code: Arc<Compiled>,
     pub(super) parts: SmallVec<[Part; 1]>,
+    pub(super) tallies: Vec<Tally>,
     pub(super) local_bytes: usize,
     pub(super) items: u64,
     pub(super) estimate: Option<u64>,
@@ -59,6 +61,8 @@ impl Launch {
     pub unsafe fn run(&self, units: Range<u64>) -> io::Result<()> {
         let start = self.tuner.as_ref().map(|tuner| (tuner, Instant::now()));
         with_arena(self.code.private_bytes as usize, self.local_bytes, |arena| {
+            // SAFETY: the arena reaches over every tally's copy.
+            self.tallies.iter().for_each(|tally| unsafe { tally.start(arena) });
             let mut before = 0;
             for part in &self.parts {
                 let (mut next, end) =
@@ -82,6 +86,8 @@ impl Launch {
                     next += count;
                 }
             }
+            // SAFETY: as above, and the caller keeps the buffers alive.
+            self.tallies.iter().for_each(|tally| unsafe { tally.merge(arena) });
         })?;
         if let Some((tuner, start)) = start {
             self.nanoseconds.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);

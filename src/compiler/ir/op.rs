@@ -3,7 +3,7 @@
 //! No operation traps, and each gives the same bits under every code generator, but for the payload
 //! and sign of a NaN. [`super::evaluate`] is the reference for the lane-wise ones.
 
-use super::{Callee, Constants, Global, Slot, Space, Variable};
+use super::{Callee, Constants, Global, Slot, Space, Type, Variable};
 
 /// In the comments, `[a, b]` are an instruction's arguments, and `mask?` is an optional last `Bool`
 /// argument that only the vectoriser adds. A lane whose mask is false touches no memory, and what it
@@ -323,6 +323,16 @@ pub enum SubGroup {
 }
 
 impl Binary {
+    /// The integer that an atomic update by this operation leaves everything unchanged with.
+    pub fn identity(self, ty: Type) -> u64 {
+        match self {
+            Binary::And | Binary::UMin => ty.ones(),
+            Binary::SMin => ty.ones() >> 1,
+            Binary::SMax => ty.sign_bit(),
+            _ => 0,
+        }
+    }
+
     pub fn is_commutative(self) -> bool {
         use Binary::*;
         matches!(self, Add | Mul | SMulHigh | UMulHigh | And | Or | Xor | SMin | UMin | SMax | UMax | FAdd | FMul)

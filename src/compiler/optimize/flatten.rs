@@ -87,13 +87,17 @@ impl Flatten<'_> {
     /// What it costs to run a block needlessly, if only this edge leads to it and that is allowed.
     fn speculation_cost(&self, edge: &Edge) -> Option<usize> {
         let data = &self.function[edge.target];
-        if self.entries[edge.target] != 1 || !data.params.is_empty() || data.insts.len() > SPECULATION_BUDGET {
+        if self.entries[edge.target] != 1
+            || data.cold
+            || !data.params.is_empty()
+            || data.insts.len() > SPECULATION_BUDGET
+        {
             return None;
         }
         let cost = |&value: &Value| match self.function[value].op {
             Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem, _) => None,
             Op::Binary(Binary::FDiv, _) | Op::Unary(Unary::Sqrt) => Some(6),
-            op => op.is_pure().then_some(1),
+            op => (op.is_pure() && !self.function.ty(value).is_vector()).then_some(1),
         };
         data.insts.iter().map(cost).sum()
     }
@@ -127,7 +131,10 @@ impl Flatten<'_> {
             let (Some((a, then)), Some((b, otherwise))) = (&routes[0][steps[0]], &routes[1][steps[1]]) else {
                 continue;
             };
-            if then.target == otherwise.target && a + b <= SPECULATION_BUDGET {
+            // Work-items that run in step agree on a branch, so it predicts well and is cheaper than blends.
+            let blends =
+                then.args.iter().zip(&otherwise.args).any(|(&a, &b)| a != b && self.function.ty(a).is_vector());
+            if then.target == otherwise.target && a + b <= SPECULATION_BUDGET && !blends {
                 (0..2).filter(|&side| steps[side] == 1).for_each(|side| self.hoist(edges[side].target, block));
                 self.function[block].terminator = Terminator::Jump(self.choose(block, condition, then, otherwise));
                 return true;
@@ -146,7 +153,8 @@ impl Flatten<'_> {
             let is_cheap = self.speculation_cost(&outer[side]).is_some_and(|cost| cost <= SPECULATION_BUDGET);
             // A loop's own test stays apart from its other exits, so that its trips can be counted.
             let ends_loop = inner.iter().any(|edge| self.cfg.loop_headed_by(edge.target).is_some());
-            if !is_cheap || ends_loop || self.cfg.innermost(middle) != self.cfg.innermost(block) {
+            let blends = shared.args.iter().any(|&arg| self.function.ty(arg).is_vector());
+            if !is_cheap || blends || ends_loop || self.cfg.innermost(middle) != self.cfg.innermost(block) {
                 continue;
             }
             self.hoist(middle, block);

@@ -83,6 +83,10 @@ impl Linear {
                 (Op::Cast(Cast::ZeroExtend), _) if function.ty(inst.args[0]) == Type::I32 => {
                     visit(0, Reading::Unsigned, 1)
                 }
+                (Op::Cast(kind @ (Cast::SignExtend | Cast::ZeroExtend)), _) if inst.ty == Type::I64 => {
+                    let reading = if kind == Cast::SignExtend { Reading::Signed } else { Reading::Unsigned };
+                    self.add_term(Term { value: inst.args[0], reading }, factor)
+                }
                 _ => self.add_term(Term { value, reading }, factor),
             }
         }

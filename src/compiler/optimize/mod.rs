@@ -16,6 +16,7 @@ pub mod slots;
 mod ssa;
 mod sweep;
 pub mod unroll;
+pub mod waits;
 
 pub use addresses::offsets_of;
 use alias::Alias;
@@ -132,7 +133,7 @@ pub fn prepare(inlined: Function, objects: &Objects) -> Body {
     }
     body = body.simplified().with_canonical_loops();
     if loops::rotate_loops(&mut body.function, &body.cfg) {
-        body = Body::new(body.function).simplified();
+        body = Body::new(body.function).simplified().with_canonical_loops();
     }
     body
 }

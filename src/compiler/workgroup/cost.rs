@@ -83,6 +83,9 @@ impl Model<'_> {
                 match self.shapes.get(inst.args[0]).lane {
                     stride if tile.lanes == 1 || stride == Some(0) => [each, 1.0, 5.0],
                     Some(stride) if stride.abs() == bytes => [each * width * masking, width * masking, 8.0],
+                    None if self.shapes.get(inst.args[0]).likely == Some(bytes) => {
+                        [(each * masking + 1.0) * width + 1.0, 6.0 * width + 2.0 * lanes, 12.0]
+                    }
                     _ if self.records.of(value).is_some() => [(each * 2.0 + 0.8) * width, 4.0 * width, 14.0],
                     _ if is_exchange() => [0.5 * width * width + 1.0, width * width + 4.0, 14.0],
                     Some(_) if !is_masked => [(each + 0.2) * lanes, lanes, 14.0],
@@ -101,7 +104,6 @@ impl Model<'_> {
                 }
             }
             Op::CallHost(_) => [60.0 * lanes, 12.0, 60.0],
-            Op::AnyItem if tile.lanes == 1 => [0.5, 1.0, 0.0],
             Op::AnyItem => [0.5 + 0.3 * self.width(inst.args[0], tile), 2.0, 0.0],
             op => {
                 let (scalar, vector, latency) = match op {
@@ -174,6 +176,10 @@ impl Model<'_> {
                 });
                 ready[value] = (start + latency * share, carried.map(|time| time + latency * share));
                 longest = longest.max(ready[value].0);
+            }
+            // A work-item alone branches on its own data, which is often mispredicted.
+            if tile.lanes == 1 && !function[block].terminator.operands().is_empty() {
+                busy += if function[block].terminator.successors().any(|next| next == blocks[0]) { 0.5 } else { 2.0 };
             }
             for edge in function[block].terminator.edges() {
                 for (&param, &arg) in function[edge.target].params.iter().zip(&edge.args) {

@@ -164,6 +164,14 @@ impl Divergence {
                     defer(&mut deferred, target, position);
                 }
                 if !visit.is_divergent && (!is_latch || is_loop_end) {
+                    // When all the work-items still in a loop leave it, its latch has nothing to decide.
+                    for id in cfg.loops_around(block).take_while(|&id| !cfg.contains(id, edge.target)) {
+                        let span = &cfg.loops[id].span;
+                        if deferred[0].0 == span.end - 1 && deferred[0].1 < span.start {
+                            deferred.remove(0);
+                        }
+                    }
+
                     visit.next[index] = go_on(&std::mem::replace(&mut deferred, before.clone()));
                 }
             }

@@ -3,7 +3,7 @@
 use super::shapes::Stride;
 use super::widen::Widener;
 use crate::compiler::ir::{
-    Access, AccessKind, Binary, Builder, Cast, Condition, Op, Scalar, Space, Type, Unary, Value, Values,
+    Access, AccessKind, Binary, Builder, Cast, Condition, Edge, Op, Scalar, Space, Type, Unary, Value, Values,
 };
 use crate::compiler::optimize::offsets_of;
 use crate::compiler::optimize::slots::accessed_type;
@@ -15,6 +15,8 @@ struct Site {
     row: u8,
     access: Access,
     stride: Stride,
+    /// The first lane's address, if there is a stride.
+    first: Value,
     mask: Option<Value>,
 }
 
@@ -28,42 +30,71 @@ impl Widener<'_> {
         };
         let (inst, ty) = (&source[fields[0]], accessed_type(source, fields[0]));
         let (address, mask) = (inst.args[0], self.mask(value));
-        let site = |row| Site {
-            address,
-            row,
-            access: inst.op.access().expect("it is an access"),
-            stride: self.shapes.get(address).lane,
-            mask,
-        };
-        let sites: Vec<Site> = (0..self.tile.rows).map(site).collect();
-        if let Op::Load(_) = inst.op {
-            for row in self.rows(value) {
-                let site = sites[row as usize];
-                let loaded = if record.is_some() {
-                    self.load_record(site, ty, fields.len())
-                } else {
-                    Values::from_slice(&[self.load(site, ty)])
-                };
+        let (access, stride) = (inst.op.access().expect("it is an access"), self.shapes.get(address).lane);
+        let is_load = matches!(inst.op, Op::Load(_));
+        let mut operands = fields.iter().flat_map(|&field| &source[field].args[..if is_load { 1 } else { 2 }]);
+        let is_same_row = operands.all(|&arg| self.shapes.get(arg).row == Some(0));
+        for row in 0..if is_same_row { 1 } else { self.tile.rows } {
+            let site = Site { address, row, access, stride, first: self.first(address, row), mask };
+            let bytes = i64::from(ty.bytes()) * fields.len() as i64;
+            if is_load {
+                let loaded = self.guessing_stride(site, bytes, |this, site| match fields.len() {
+                    1 => Values::from_slice(&[this.load(site, ty)]),
+                    count => this.load_record(site, ty, count),
+                });
                 for (&field, part) in fields.iter().zip(loaded) {
                     let part = self.b.cast(Cast::Bits, source.ty(field), part);
                     self.define(field, part);
                 }
+            } else if stride == Some(0) {
+                let stored = self.last_lane(inst.args[1], site);
+                self.b.store(site.first, stored, access);
+            } else {
+                let parts: Values = fields.iter().map(|&field| self.vector(source[field].args[1], row)).collect();
+                let parts: Values = parts.iter().map(|&part| self.b.cast(Cast::Bits, ty, part)).collect();
+                self.guessing_stride(site, bytes, |this, site| {
+                    if let [only] = parts[..] {
+                        this.store(site, only)
+                    } else {
+                        this.store_record(site, &parts)
+                    }
+                    Values::new()
+                });
             }
-            return;
         }
-        let is_same_row =
-            fields.iter().flat_map(|&field| &source[field].args[..2]).all(|&arg| self.shapes.get(arg).row == Some(0));
-        for &site in &sites[..if is_same_row { 1 } else { sites.len() }] {
-            let stored = inst.args[1];
-            if site.stride == Some(0) {
-                let (address, stored) = (self.first(address, site.row), self.last_lane(stored, site));
-                self.b.store(address, stored, site.access);
-                continue;
+    }
+
+    /// Makes an access of `bytes` in each lane. If the lanes are likely to lie side by side, tests that first.
+    fn guessing_stride(&mut self, site: Site, bytes: i64, make: impl Fn(&mut Self, Site) -> Values) -> Values {
+        if site.stride.is_some() || self.shapes.get(site.address).likely != Some(bytes) || bytes > 8 {
+            return make(self, site);
+        }
+        let (_, indices, scale) = self.indexed(site);
+        let (ty, lowest) = (self.b.ty(indices), self.b.extract(indices, 0));
+        let steps = self.b.lanes(ty, |lane| lane as u64 * bytes as u64 / u64::from(scale));
+        let expected = self.b.splat(lowest, ty.lanes);
+        let expected = self.b.binary(Binary::Add, expected, steps);
+        let mut fits = self.b.compare(Condition::Eq, indices, expected);
+        if let Some(mask) = site.mask {
+            let inactive = self.b.not(mask);
+            fits = self.b.binary(Binary::Or, fits, inactive);
+        }
+        let fits = self.b.emit(Op::All, Type::BOOL, &[fits]);
+        let dense = Site { stride: Some(bytes), first: self.lane_address(site, 0), ..site };
+        let (scope, [near, far, join]) = (self.b.scope(), [(); 3].map(|()| self.b.new_block()));
+        self.b.branch(fits, near, far);
+        self.b[far].cold = true;
+        for (block, site) in [(near, dense), (far, site)] {
+            self.b.switch_within(block, scope);
+            let args = make(self, site);
+            for &arg in args.iter().filter(|_| block == near) {
+                let ty = self.b.ty(arg);
+                self.b.add_param(join, ty);
             }
-            let parts: Values = fields.iter().map(|&field| self.vector(source[field].args[1], site.row)).collect();
-            let parts: Values = parts.iter().map(|&part| self.b.cast(Cast::Bits, ty, part)).collect();
-            if record.is_some() { self.store_record(site, &parts) } else { self.store(site, parts[0]) }
+            self.b.jump(Edge { target: join, args });
         }
+        self.b.switch_within(join, scope);
+        Values::from_slice(&self.b[join].params)
     }
 
     /// The value in the last active lane.
@@ -109,7 +140,7 @@ impl Widener<'_> {
         // The arena is padded, so a vector with one lane in it can be read whole.
         let is_padded = matches!(site.access.space, Space::Local | Space::Private) && self.is_in_arena(site.address);
         let mask = site.mask.filter(|_| !is_padded);
-        let first = self.first(site.address, site.row);
+        let first = site.first;
         match site.stride {
             Some(0) => self.b.load(ty, first, site.access),
             Some(stride) if stride == size => self.masked(Op::Load(site.access), wide, &[first], mask),
@@ -119,16 +150,22 @@ impl Widener<'_> {
                 let loaded = self.masked(Op::Load(site.access), wide, &[lowest], mask);
                 self.reversed(loaded)
             }
+            // The second vector starts one element early, so as not to read past the last lane's.
+            Some(stride) if stride == 2 * size && mask.is_none() => {
+                let lanes = wide.lanes as usize;
+                let second = site.access.at(site.access.offset + size as i32 * (lanes as i32 - 1));
+                let [low, high] = [site.access, second].map(|access| self.b.load(wide, first, access));
+                self.b.shuffle(low, high, |lane| 2 * lane + usize::from(2 * lane >= lanes))
+            }
             Some(stride)
                 if site.mask.is_none()
                     || (is_padded && stride.abs() * i64::from(self.tile.lanes) <= super::ARENA_PADDING as i64) =>
             {
-                let lanes: Values = (0..self.tile.lanes)
-                    .map(|lane| (self.lane_address(site, lane), site.access))
-                    .collect::<Vec<_>>()
-                    .into_iter()
-                    .map(|(address, access)| self.b.load(ty, address, access))
-                    .collect();
+                let load = |lane| {
+                    let address = self.lane_address(site, lane);
+                    self.b.load(ty, address, site.access)
+                };
+                let lanes: Values = (0..wide.lanes).map(load).collect();
                 self.b.pack(&lanes)
             }
             _ if let Some((first, order)) = self.exchanged(site, size).filter(|_| site.mask.is_none() || is_padded) => {
@@ -175,7 +212,7 @@ impl Widener<'_> {
 
     fn store(&mut self, site: Site, vector: Value) {
         let size = i64::from(self.b.ty(vector).lane().bytes());
-        let first = self.first(site.address, site.row);
+        let first = site.first;
         let access = if site.access.kind == AccessKind::Streaming {
             Access { kind: AccessKind::Plain, ..site.access }
         } else {
@@ -218,8 +255,7 @@ impl Widener<'_> {
 
     fn lane_address(&mut self, site: Site, lane: u8) -> Value {
         if let Some(stride) = site.stride {
-            let first = self.first(site.address, site.row);
-            return self.b.offset_imm(first, stride.wrapping_mul(lane.into()));
+            return self.b.offset_imm(site.first, stride.wrapping_mul(lane.into()));
         }
         let (base, indices, scale) = self.indexed(site);
         let index = self.b.extract(indices, lane);
@@ -234,7 +270,7 @@ impl Widener<'_> {
         let (source, lanes) = (self.source, self.tile.lanes);
         if let Some(stride) = site.stride.filter(|stride| stride.unsigned_abs() < 1 << 24) {
             let steps = self.b.lanes(Type::I32.with_lanes(lanes), |lane| (stride * lane as i64) as u64);
-            return (self.first(site.address, site.row), steps, 1);
+            return (site.first, steps, 1);
         }
         let (root, mut offsets) = offsets_of(source, site.address);
         offsets.push(root);
@@ -252,8 +288,12 @@ impl Widener<'_> {
                 .filter(|_| source.ty(only) == Type::I64)
                 .filter(|(_, count)| *count <= 3)
                 .unwrap_or((only, 0));
-            let narrow = source.as_cast(scaled, Cast::SignExtend).filter(|&narrow| source.ty(narrow) == Type::I32);
-            return (base, self.vector(narrow.unwrap_or(scaled), site.row), 1 << count);
+            let fits = |&(narrow, signed): &(Value, bool)| signed || source.ty(narrow).bits() < 32;
+            let Some((narrow, signed)) = source.as_extension(scaled).filter(fits) else {
+                return (base, self.vector(scaled, site.row), 1 << count);
+            };
+            let indices = self.vector(narrow, site.row);
+            return (base, self.b.resize(Type::I32, indices, signed), 1 << count);
         }
         let mut total = self.b.int(Type::I64.with_lanes(lanes), 0);
         for part in varying {
@@ -289,10 +329,15 @@ impl Widener<'_> {
             };
             return (0..count as i64).map(field).collect();
         }
+        if ty.bytes() as usize * count == 8 && site.stride.is_none() {
+            return [0, 4]
+                .map(|field| self.load(Site { access: site.access.at(site.access.offset + field), ..site }, ty))
+                .into_iter()
+                .collect();
+        }
         if ty.bytes() as usize * count == 8 {
             let halves = self.halves(site).map(|half| {
-                let first = self.first(half.address, half.row);
-                self.masked(Op::Load(half.access), ty.with_lanes(self.tile.lanes), &[first], half.mask)
+                self.masked(Op::Load(half.access), ty.with_lanes(self.tile.lanes), &[half.first], half.mask)
             });
             return (0..2).map(|field| self.b.shuffle(halves[0], halves[1], |lane| 2 * lane + field)).collect();
         }
@@ -315,6 +360,14 @@ impl Widener<'_> {
                 whole = self.b.binary(Binary::Or, whole, shifted);
             }
             return self.store(site, whole);
+        }
+        if ty.lane().bytes() as usize * fields.len() == 8 && site.stride.is_none() {
+            return (0..2).for_each(|field| {
+                self.store(
+                    Site { access: site.access.at(site.access.offset + 4 * field as i32), ..site },
+                    fields[field],
+                )
+            });
         }
         if ty.lane().bytes() as usize * fields.len() == 8 {
             for (number, half) in self.halves(site).into_iter().enumerate() {

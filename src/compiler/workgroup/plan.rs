@@ -1,16 +1,14 @@
 //! Chooses the tile in which a region runs.
 
-use cranelift_entity::SecondaryMap;
-
 use super::cost::Model;
 use super::divergence::Divergence;
 use super::linearise::linearise;
 use super::records::Records;
 use super::shapes::{Shapes, Tile};
 use super::{Setting, Width};
-use crate::compiler::ir::{AccessKind, Atomic, Function, Op, Value};
+use crate::compiler::ir::Op;
 use crate::compiler::optimize::Body;
-use crate::compiler::optimize::loops::Parts;
+use crate::compiler::optimize::waits::may_wait;
 
 /// A tile whose code would be larger than this is not worth its compile time, unless it is the least.
 const MAX_SIZE: f32 = 2500.0;
@@ -43,7 +41,8 @@ pub fn choose(body: &Body, setting: &Setting, extent: [u32; 2]) -> Plan {
         return Plan { tile, linearised: Some(with_masks(body)), alternatives: Vec::new() };
     }
     let least = setting.generator.lanes();
-    if least == 1 || extent[0] == 1 || setting.max_tile < least.into() || may_wait_for_neighbour(body) {
+    // Lanes in step would wait for one another for ever.
+    if least == 1 || extent[0] == 1 || setting.max_tile < least.into() || may_wait(body) {
         return Plan { tile: Tile::SINGLE, linearised: None, alternatives: Vec::new() };
     }
     let has_rows = extent[1] > 1 && !Divergence::new(body, [false, true, false]).has_divergent_branch();
@@ -52,7 +51,8 @@ pub fn choose(body: &Body, setting: &Setting, extent: [u32; 2]) -> Plan {
     let records = Records::find(&linearised, &shapes, &setting.objects);
     let model = Model { body: &linearised, shapes: &shapes, records: &records, generator: setting.generator };
 
-    let mut ranked = vec![(Tile::SINGLE, model.estimate(Tile::SINGLE).cycles)];
+    let single = Shapes::new(body, Tile::SINGLE, [0, 1], 1);
+    let mut ranked = vec![(Tile::SINGLE, Model { body, shapes: &single, ..model }.estimate(Tile::SINGLE).cycles)];
     for (vectors, rows) in [(1, 1), (2, 1), (1, 2), (4, 1), (2, 2), (1, 4), (8, 1), (4, 2), (2, 4), (1, 8)] {
         let tile = Tile { lanes: least * vectors, rows };
         let (lanes, rows) = (u32::from(tile.lanes), u32::from(rows));
@@ -98,40 +98,4 @@ fn pick(ranked: &[(Tile, f32)], width: Width) -> Tile {
         Width::Reshaped => best(&|tile| area(tile) == area(usual) && tile != usual),
     };
     other.filter(|&(_, other)| other < 2.5 * cycles).map_or(usual, |(tile, _)| tile)
-}
-
-/// Whether a loop may spin until another work-item acts. Lanes in step would then wait for ever.
-fn may_wait_for_neighbour(body: &Body) -> bool {
-    let (function, cfg) = (&body.function, &body.cfg);
-    let is_shared =
-        |op: Op| matches!(op, Op::Atomic(..)) || matches!(op, Op::Load(access) if access.kind == AccessKind::Volatile);
-    cfg.loops.keys().map(|id| Parts::new(function, cfg, id)).filter(|parts| parts.holds(is_shared)).any(|parts| {
-        let mut is_observed = SecondaryMap::<Value, bool>::new();
-        for value in function.insts(parts.blocks()) {
-            is_observed[value] =
-                is_shared(function[value].op) || function[value].args.iter().any(|&arg| is_observed[arg]);
-        }
-        let branches = parts.blocks().iter().flat_map(|&block| function[block].terminator.uses());
-        let homes = function.homes(cfg);
-        let is_counted = parts.bound(&homes).is_some();
-        !is_counted && !is_update_loop(function, &parts) && branches.into_iter().any(|value| is_observed[value])
-    })
-}
-
-/// Whether the loop only retries a compare-exchange with the value that it last saw, which always ends.
-fn is_update_loop(function: &Function, parts: &Parts) -> bool {
-    let [block] = *parts.blocks() else { return false };
-    let is_exchange = |value: Value| matches!(function[value].op, Op::Atomic(Atomic::CompareExchange, _));
-    let Some(exchange) = function.insts(&[block]).find(|&value| is_exchange(value)) else { return false };
-    let bits = |value: Value| function.as_cast(value, crate::compiler::ir::Cast::Bits).unwrap_or(value);
-    let expected = function[exchange].args[1];
-    let seen_again = match function[block].params.iter().position(|&param| param == bits(expected)) {
-        Some(index) => bits(parts.back.args[index]) == exchange,
-        None => matches!(function[bits(expected)].op, Op::Load(_)) && function[block].insts.contains(&bits(expected)),
-    };
-    let tests_success = function[block].terminator.operands().iter().all(|&test| {
-        matches!(function[test].op, Op::Compare(_))
-            && function[test].args.iter().all(|&arg| [exchange, bits(expected)].contains(&bits(arg)))
-    });
-    seen_again && tests_success
 }

@@ -53,7 +53,7 @@ impl Records {
                         .then_some(nearest)
                 };
                 let is_whole = mask.is_none_or(|mask| shapes.get(mask).lane.is_some());
-                let is_pair = size == 4 && shapes.get(place.address).lane == Some(8);
+                let is_pair = size == 4 && shapes.get(place.address).likely == Some(8);
                 let bytes = match size {
                     1 | 2 => 4,
                     _ if is_pair => 8,

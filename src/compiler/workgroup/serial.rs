@@ -30,14 +30,10 @@ impl Widener<'_> {
     fn combined(&mut self, value: Value, row: u8, mask: Option<Value>) -> Option<Value> {
         let (inst, ty) = (&self.source[value], self.source.ty(value));
         let Op::Atomic(Atomic::Update(op), _) = inst.op else { return None };
-        let identity = match op {
-            _ if !ty.is_int() || self.shapes.get(inst.args[0]).lane != Some(0) => return None,
-            Binary::And | Binary::UMin => ty.ones(),
-            Binary::SMin => ty.ones() >> 1,
-            Binary::SMax => ty.sign_bit(),
-            _ => 0,
-        };
-        let identity = self.b.constant(ty.with_lanes(self.tile.lanes), identity);
+        if !ty.is_int() || self.shapes.get(inst.args[0]).lane != Some(0) {
+            return None;
+        }
+        let identity = self.b.constant(ty.with_lanes(self.tile.lanes), op.identity(ty));
         let own = self.vector(inst.args[1], row);
         let own = mask.map_or(own, |mask| self.b.select(mask, own, identity));
         let totals = self.reduce(op, own, self.tile.lanes);

@@ -29,6 +29,8 @@ pub type Stride = Option<i64>;
 pub struct Shape {
     pub lane: Stride,
     pub row: Stride,
+    /// What `lane` usually is, though a clamp, a wrap or a remainder may break it within some tiles.
+    pub likely: Stride,
     /// Whether the strides hold of the value as a signed number, and not just modulo its width.
     exact: bool,
     /// How many low bits are zero in the first lane.
@@ -36,16 +38,27 @@ pub struct Shape {
 }
 
 impl Shape {
-    const UNIFORM: Shape = Shape { lane: Some(0), row: Some(0), exact: true, zeros: 0 };
+    const UNIFORM: Shape = Shape { lane: Some(0), row: Some(0), likely: Some(0), exact: true, zeros: 0 };
 
     fn map(self, change: impl Fn(i64) -> Stride) -> Shape {
-        Shape { lane: self.lane.and_then(&change), row: self.row.and_then(&change), ..self }
+        Shape {
+            lane: self.lane.and_then(&change),
+            row: self.row.and_then(&change),
+            likely: self.likely.and_then(&change),
+            ..self
+        }
     }
 
     fn zip(self, other: Shape, combine: impl Fn(i64, i64) -> Stride) -> Shape {
         let both = |a: Stride, b: Stride| combine(a?, b?);
         let (exact, zeros) = (self.exact && other.exact, self.zeros.min(other.zeros));
-        Shape { lane: both(self.lane, other.lane), row: both(self.row, other.row), exact, zeros }
+        Shape {
+            lane: both(self.lane, other.lane),
+            row: both(self.row, other.row),
+            likely: both(self.likely, other.likely),
+            exact,
+            zeros,
+        }
     }
 
     fn meet(self, other: Shape) -> Shape {
@@ -80,7 +93,7 @@ impl Shapes {
         while std::mem::take(&mut again) {
             for &block in &cfg.order {
                 for &value in &function[block].insts {
-                    shapes.shapes[value] = Some(shapes.of_inst(function, value));
+                    shapes.shapes[value] = Some(shapes.with_guess(function, value, shapes.of_inst(function, value)));
                 }
                 for edge in function[block].terminator.edges() {
                     for (&param, &arg) in function[edge.target].params.iter().zip(&edge.args) {
@@ -119,6 +132,38 @@ impl Shapes {
         Some(i64::BITS - span.leading_zeros()).filter(|&bits| bits <= shape.zeros)
     }
 
+    fn with_guess(&self, function: &Function, value: Value, shape: Shape) -> Shape {
+        use Binary::*;
+        let inst = &function[value];
+        let likely = |index: usize| self.get(inst.args[index]).likely;
+        let either = |a: Stride, b: Stride| if a? == 0 { b } else { a.filter(|_| a == b || b == Some(0)) };
+        let is_long = || {
+            likely(1) == Some(0)
+                && function.bits(inst.args[1]).is_none_or(|period| period >= 2 * u64::from(self.tile.lanes) - 1)
+        };
+        let guess = match inst.op {
+            _ if shape.lane.is_some() => shape.lane,
+            Op::Binary(SMin | SMax | UMin | UMax, _) => either(likely(0), likely(1)),
+            Op::Select => either(likely(1), likely(2)),
+            Op::Binary(SRem | URem, _) if is_long() => likely(0),
+            Op::Binary(And, _) if is_long() && function.bits(inst.args[1]).is_none_or(|mask| mask & 15 == 15) => {
+                likely(0)
+            }
+            Op::Binary(SDiv | UDiv, _) if is_long() && likely(0) == Some(1) => Some(0),
+            Op::Binary(SShr | UShr, _)
+                if likely(0) == Some(1)
+                    && likely(1) == Some(0)
+                    && function.bits(inst.args[1]).is_none_or(|count| count > 3) =>
+            {
+                Some(0)
+            }
+            Op::Cast(Cast::SignExtend | Cast::ZeroExtend) => likely(0),
+            op if is_per_item(op) => None,
+            _ => shape.likely,
+        };
+        Shape { likely: guess, ..shape }
+    }
+
     fn of_inst(&self, function: &Function, value: Value) -> Shape {
         let inst = &function[value];
         let (lanes, rows) = (self.tile.lanes > 1, self.tile.rows > 1);
@@ -129,6 +174,7 @@ impl Shapes {
             Op::Query(Query::LocalId, axis) => Shape {
                 lane: Some((lanes && axis == self.axes[0]).into()),
                 row: Some((rows && axis == self.axes[1]).into()),
+                likely: None,
                 exact: true,
                 zeros: if axis == self.axes[0] { self.alignment.trailing_zeros() } else { 0 },
             },
