@@ -27,10 +27,10 @@ impl Binary {
         for unit in &self.units {
             let (language, constants) = match &unit.input {
                 Input::Spirv(_, constants) => (SPIRV, constants.as_slice()),
-                _ => (SOURCE, [].as_slice()),
+                Input::Portable(_) => (SOURCE, [].as_slice()),
             };
             body.extend(language.to_le_bytes());
-            for field in [unit.options.as_bytes(), &unit.input.bytes()] {
+            for field in [unit.options.as_bytes(), unit.input.bytes()] {
                 body.extend((field.len() as u64).to_le_bytes());
                 body.extend(field);
             }

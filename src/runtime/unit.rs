@@ -1,6 +1,5 @@
 //! A compiled unit of a program: its module, and the portable input that a binary stores in its place.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::compiler::module::Module;
@@ -22,9 +21,9 @@ pub enum Input {
 }
 
 impl Input {
-    pub fn bytes(&self) -> Cow<'_, [u8]> {
+    pub fn bytes(&self) -> &[u8] {
         match self {
-            Input::Portable(bytes) | Input::Spirv(bytes, _) => Cow::Borrowed(bytes),
+            Input::Portable(bytes) | Input::Spirv(bytes, _) => bytes,
         }
     }
 }
