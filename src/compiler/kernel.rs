@@ -49,6 +49,8 @@ pub struct Buffer {
     pub is_small: bool,
     /// Whether it is too large to stay in the cache.
     pub is_large: bool,
+    /// Whether its address is a multiple of 16.
+    pub is_aligned: bool,
     /// Whether each thread accumulates into a copy in its arena. The argument is then a `local` one.
     pub is_copied: bool,
     /// Buffers of different classes do not overlap.
@@ -141,10 +143,11 @@ impl Kernel {
                     *object = Object::new(Space::Local, Home::LocalPointer(offset))
                 }
                 Home::Pointer(_) => {
-                    (object.is_small, object.is_large, object.class) = (buffer.is_small, buffer.is_large, buffer.class)
+                    let Buffer { is_small, is_large, is_aligned, class, .. } = *buffer;
+                    *object = Object { is_small, is_large, is_aligned, class, ..object.clone() }
                 }
                 Home::LocalPointer(offset) if let Some(distance) = facts.pinned(Word { offset, ty: Type::I64 }) => {
-                    object.home = Home::Arena(distance as i64)
+                    *object = Object::new(Space::Local, Home::Arena(distance as i64))
                 }
                 _ => {}
             }

@@ -18,6 +18,8 @@ pub struct Object {
     pub home: Home,
     /// Whether it is within [`SMALL_OBJECT_BYTES`].
     pub is_small: bool,
+    /// Whether its address is a multiple of 16.
+    pub is_aligned: bool,
     /// `Global` objects of different classes do not overlap.
     pub class: Option<u32>,
     /// Whether it is too large to stay in the cache.
@@ -45,7 +47,15 @@ pub enum Home {
 impl Object {
     pub fn new(space: Space, home: Home) -> Object {
         let is_small = !matches!(home, Home::Pointer(_) | Home::Fixed(_));
-        Object { space, home, is_small, class: None, is_large: false, contents: None }
+        Object {
+            space,
+            home,
+            is_small,
+            is_aligned: matches!(home, Home::Arena(_) | Home::Fixed(_)),
+            class: None,
+            is_large: false,
+            contents: None,
+        }
     }
 
     /// The constant that these bytes always hold, if there is one.

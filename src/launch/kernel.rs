@@ -173,7 +173,13 @@ fn split(range: &NdRange, local: [usize; 3], block: Vec<u64>) -> SmallVec<[Part;
 
 /// Buffers that overlap, directly or through others, get one class.
 fn describe_buffers(args: &[Argument]) -> SmallVec<[Buffer; 8]> {
-    let mut buffers: SmallVec<[Buffer; 8]> = args.iter().map(|_| Buffer::default()).collect();
+    let mut buffers: SmallVec<[Buffer; 8]> = args
+        .iter()
+        .map(|arg| Buffer {
+            is_aligned: matches!(arg, Argument::Pointer { address, .. } if address % 16 == 0),
+            ..Buffer::default()
+        })
+        .collect();
     let object = |(index, arg): (usize, &Argument)| {
         if let Argument::Pointer { object, .. } = arg { Some((object.clone()?, index)) } else { None }
     };
@@ -195,7 +201,7 @@ fn describe_buffers(args: &[Argument]) -> SmallVec<[Buffer; 8]> {
                 is_small: object.len() as u64 <= SMALL_OBJECT_BYTES,
                 is_large: object.len() >= LARGE_BUFFER_BYTES,
                 class: number,
-                is_copied: false,
+                ..buffers[*index]
             };
         }
         rest = later;

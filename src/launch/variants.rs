@@ -37,6 +37,7 @@ impl Offer<'_> {
     fn meets(&self, facts: &Facts) -> bool {
         let covers = |(wanted, given): (&Buffer, &Buffer)| {
             wanted.is_copied == given.is_copied
+                && wanted.is_aligned <= given.is_aligned
                 && wanted.is_small <= given.is_small
                 && wanted.class.is_none_or(|_| wanted.class == given.class)
         };

@@ -113,6 +113,10 @@ fn across_lanes(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Option<Val
         (Op::Splat | Op::Extract(_) | Op::Any | Op::All, constant @ (Op::Const(_) | Op::Undef)) => {
             Some(b.intern(constant, ty))
         }
+        (Op::Pack, Op::Const(_)) => {
+            let lanes = args.iter().map(|&lane| b.bits(lane)).collect::<Option<Vec<u64>>>()?;
+            Some(b.lanes(ty, |lane| lanes[lane]))
+        }
         (Op::Extract(_) | Op::Any | Op::All, Op::Splat) => Some(b[first].args[0]),
         (Op::Extract(lane), Op::Pack) => Some(b[first].args[lane as usize]),
         (Op::Extract(lane), Op::Lanes(_)) => b.lane_bits(first, lane as usize).map(|bits| b.constant(ty, bits)),
@@ -189,6 +193,7 @@ fn float_by_constant(b: &mut Builder, op: Binary, x: Value, bits: u64) -> Option
     let is_power_of_two = number.to_bits() << 12 == 0 && (1e-30..1e30).contains(&number.abs());
     match op {
         Binary::FMul | Binary::FDiv if number == 1.0 => Some(x),
+        Binary::FMul if number == 2.0 => Some(b.binary(Binary::FAdd, x, x)),
         Binary::FDiv if is_power_of_two => {
             let inverse = b.float(ty, 1.0 / number);
             Some(b.binary(Binary::FMul, x, inverse))
@@ -220,6 +225,7 @@ fn by_constant(b: &mut Builder, op: Binary, promise: NoWrap, x: Value, bits: u64
             let count = b.int(ty, log2);
             Some(b.binary_no_wrap(Shl, promise, x, count))
         }
+        (Mul, -1) => Some(b.negate(x)),
         (UDiv, _) if bits.is_power_of_two() => Some(b.binary_imm(UShr, x, log2)),
         (URem, _) if bits.is_power_of_two() => Some(b.binary_imm(And, x, bits as i64 - 1)),
         (Shl | SShr | UShr | RotateLeft, _) if bits >= ty.bits().into() => {

@@ -142,9 +142,8 @@ impl Addresses<'_> {
         let varying = || linear.terms.iter().map(|&(term, _)| term).filter(|term| self.per_item[term.value]);
         let hides_stride = varying().any(|term| match op(term.value) {
             _ if self.function.ty(term.value).bits() < 32 => false,
-            Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl, _)
-            | Op::Cast(Cast::Truncate)
-            | Op::Param => true,
+            Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl, _) | Op::Cast(Cast::Truncate) => true,
+            Op::Param if term.reading == Reading::Unsigned => true,
             _ => self.function.ty(term.value) == Type::I64,
         });
         let hides_constant =

@@ -38,7 +38,7 @@ fn signed(b: &mut Builder, dividend: Value, divisor: u64) -> Value {
     let (width, log) = (b.ty(dividend).bits(), divisor.next_power_of_two().ilog2());
     let sign = b.binary_imm(Binary::SShr, dividend, i64::from(width) - 1);
     if divisor.is_power_of_two() {
-        let bias = b.binary_imm(Binary::UShr, sign, (width - log).into());
+        let bias = b.binary_imm(Binary::UShr, if log == 1 { dividend } else { sign }, (width - log).into());
         let biased = b.binary(Binary::Add, dividend, bias);
         return b.binary_imm(Binary::SShr, biased, log.into());
     }

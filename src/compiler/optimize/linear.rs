@@ -105,6 +105,10 @@ impl Linear {
         self.constant = self.constant.wrapping_add(other.constant.wrapping_mul(scale));
     }
 
+    pub fn is_multiple_of(&self, number: i64) -> bool {
+        self.constant % number == 0 && self.terms.iter().all(|&(_, factor)| factor % number == 0)
+    }
+
     /// The factor of the local id in one dimension.
     pub fn stride(&self, function: &Function, dimension: u8) -> i64 {
         let is_id = |term: &Term| function[term.value].op == Op::Query(Query::LocalId, dimension);

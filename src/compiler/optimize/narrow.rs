@@ -1,8 +1,9 @@
 //! Uses value ranges to decide comparisons, to prove that sums do not wrap, and to do in 32 bits
 //! what the source did in `size_t`.
 
+use super::linear::{Linear, Reading, Term};
 use super::ranges::{Range, Ranges};
-use crate::compiler::ir::{Binary, Builder, Cast, Cfg, Function, NoWrap, Op, Type, Value, rewrite};
+use crate::compiler::ir::{Binary, Builder, Cast, Cfg, Condition, Function, NoWrap, Op, Type, Value, rewrite};
 
 pub fn narrow(function: &Function, cfg: &Cfg, local_sizes: [u32; 3]) -> Function {
     let ranges = Ranges::new(function, cfg, local_sizes);
@@ -17,6 +18,15 @@ pub fn narrow(function: &Function, cfg: &Cfg, local_sizes: [u32; 3]) -> Function
         let first = ranges.get(*inst.args.first().filter(|&&arg| function.ty(arg).is_int())?);
         let args = copier.args(b, value);
         match inst.op {
+            Op::Compare(condition) => {
+                let (term, constant) = difference(function, &ranges, condition, inst.args[0], inst.args[1])?;
+                let (term, bound) = (
+                    term.map(|(term, factor)| (term, copier.value(b, term.value), factor)),
+                    b.int(Type::I64, -constant),
+                );
+                let gap = term.map_or(b.int(Type::I64, 0), |(term, copy, factor)| term.scaled(b, copy, factor));
+                Some(b.compare(signed(condition), bound, gap))
+            }
             // One spelling for both extensions lets sums of them be taken apart.
             Op::Cast(Cast::ZeroExtend) if first.is_natural() => Some(b.cast(Cast::SignExtend, inst.ty, args[0])),
             Op::Cast(Cast::SignExtend) => b.as_cast(args[0], Cast::Truncate).filter(|&wide| {
@@ -96,4 +106,38 @@ fn in_32_bits(b: &mut Builder, op: Binary, promise: NoWrap, args: [Value; 2], ra
     let unsigned = promise.unsigned && ranges.iter().all(|range| range.is_natural());
     let narrow = b.binary_no_wrap(op, NoWrap { unsigned, ..promise }, x, y);
     b.cast(Cast::SignExtend, Type::I64, narrow)
+}
+
+fn signed(condition: Condition) -> Condition {
+    match condition {
+        Condition::ULt => Condition::SLt,
+        Condition::ULe => Condition::SLe,
+        same => same,
+    }
+}
+
+/// `high - low` as at most one term and a constant, if the two have terms that cancel, as in
+/// `start < start + count`. Work-items then agree on the comparison though its sides differ.
+fn difference(
+    function: &Function,
+    ranges: &Ranges,
+    condition: Condition,
+    low: Value,
+    high: Value,
+) -> Option<(Option<(Term, i64)>, i64)> {
+    let reading = if signed(condition) == condition { Reading::Signed } else { Reading::Unsigned };
+    let is_exact = |range: Range| {
+        range.low > -(1 << 61) && range.high < 1 << 61 && (range.is_natural() || reading == Reading::Signed)
+    };
+    if function.bits(low).or(function.bits(high)).is_some() || function.ty(low).bits() < 32 {
+        return None;
+    }
+    let (lower, mut gap) = (Linear::of(function, low, reading), Linear::of(function, high, reading));
+    let terms = lower.terms.len() + gap.terms.len();
+    gap.add(&lower, -1);
+    let fits = function.ty(low) == Type::I32 || (is_exact(ranges.get(low)) && is_exact(ranges.get(high)));
+    let is_modest =
+        gap.terms.iter().all(|&(term, factor)| factor.unsigned_abs() < 1 << 20 && function.ty(term.value).bits() <= 32);
+    (fits && is_modest && gap.terms.len() <= 1 && gap.terms.len() + 2 <= terms)
+        .then(|| (gap.terms.first().copied(), gap.constant))
 }

@@ -86,7 +86,7 @@ impl Model<'_> {
                     None if self.shapes.get(inst.args[0]).likely == Some(bytes) => {
                         [(each * masking + 1.0) * width + 1.0, 6.0 * width + 2.0 * lanes, 12.0]
                     }
-                    _ if self.records.of(value).is_some() => [(each * 2.0 + 0.8) * width, 4.0 * width, 14.0],
+                    _ if self.records.of(value).is_some() => [(each * 2.0 + 0.8) * width * masking, 4.0 * width, 14.0],
                     _ if is_exchange() => [0.5 * width * width + 1.0, width * width + 4.0, 14.0],
                     Some(_) if !is_masked => [(each + 0.2) * lanes, lanes, 14.0],
                     _ => [(each + 0.6) * lanes * masking.min(2.0), 2.0 * lanes, 24.0],

@@ -7,11 +7,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::Setting;
-use super::shapes::Tile;
-use super::widen::Place;
-use crate::compiler::ir::{
-    Binary, Block, Builder, Cast, Condition, Function, Op, Query, Terminator, Type, Value, Values,
-};
+use crate::compiler::ir::{Binary, Block, Condition, Function, Op, Query, Terminator, Type, Value};
 use crate::compiler::optimize::linear::{Linear, Reading, Term};
 use crate::compiler::optimize::ranges::Ranges;
 use crate::compiler::optimize::{Body, tidy_memory};
@@ -110,7 +106,7 @@ struct Finder<'a> {
     tests: Tests,
 }
 
-fn axis_of(function: &Function, term: Term) -> Option<u8> {
+pub fn axis_of(function: &Function, term: Term) -> Option<u8> {
     if let Op::Query(Query::LocalId, axis) = function[term.value].op { Some(axis) } else { None }
 }
 
@@ -308,79 +304,5 @@ impl Finder<'_> {
             }
         }
         (overall < 0).then_some(test)
-    }
-}
-
-/// Emits tests in the work-group function.
-pub struct Tester<'a> {
-    pub source: &'a Function,
-    pub place: Place<'a>,
-}
-
-impl Tester<'_> {
-    fn value(&self, b: &mut Builder, value: Value) -> Value {
-        let inst = &self.source[value];
-        if let Some(index) = self.source.params().iter().position(|&param| param == value) {
-            return self.place.inputs[index];
-        }
-        let args: Values = inst.args.iter().map(|&arg| self.value(b, arg)).collect();
-        if inst.op.is_constant() { b.intern(inst.op, inst.ty) } else { self.place.scalar(b, inst.op, inst.ty, &args) }
-    }
-
-    /// The sum without its ids.
-    fn fixed_part(&self, b: &mut Builder, test: &Linear, constant: i64) -> Value {
-        let terms = test.terms.iter().filter(|&&(term, _)| axis_of(self.source, term).is_none());
-        terms.fold(b.int(Type::I64, constant), |sum, &(term, factor)| {
-            let value = self.value(b, term.value);
-            let scaled = term.scaled(b, value, factor);
-            b.binary(Binary::Add, sum, scaled)
-        })
-    }
-
-    /// Whether the tests hold for every work-item of the tile. Those that change least often come first.
-    pub fn hold(&self, b: &mut Builder, tests: &[Linear], tile: Tile) -> Value {
-        let mut tests: Vec<&Linear> = tests.iter().collect();
-        tests.sort_by_key(|test| [0, 1, 2].map(|axis| test.stride(self.source, axis) != 0));
-        tests.into_iter().fold(b.bool(true), |all, test| {
-            let spans = [(0, tile.lanes - 1), (1, tile.rows - 1)]
-                .map(|(axis, span)| test.stride(self.source, axis).min(0) * i64::from(span));
-            let mut sum = self.fixed_part(b, test, test.constant + spans[0] + spans[1]);
-            for axis in (0..3).rev() {
-                let id = b.cast(Cast::ZeroExtend, Type::I64, self.place.origin[axis as usize]);
-                let scaled = b.binary_imm(Binary::Mul, id, test.stride(self.source, axis));
-                sum = b.binary(Binary::Add, sum, scaled);
-            }
-            let zero = b.int(Type::I64, 0);
-            let holds = b.compare(Condition::SLe, zero, sum);
-            b.binary(Binary::And, all, holds)
-        })
-    }
-
-    /// Narrows `start..end` along an axis to where the region is not idle.
-    pub fn busy_range(
-        &self,
-        b: &mut Builder,
-        idle: &[Tests],
-        axis: u8,
-        [mut start, mut end]: [Value; 2],
-    ) -> [Value; 2] {
-        let size = b.cast(Cast::ZeroExtend, Type::I64, end);
-        for (test, others) in idle.iter().filter_map(|tests| tests.split_last()) {
-            let factor = test.stride(self.source, axis);
-            if factor == 0 || !factor.unsigned_abs().is_power_of_two() {
-                continue;
-            }
-            // With a positive factor it is idle from an id on, and with a negative one up to an id.
-            let fixed = self.fixed_part(b, test, test.constant);
-            let quotient = b.binary_imm(Binary::SShr, fixed, factor.trailing_zeros().into());
-            let edge = if factor > 0 { b.negate(quotient) } else { b.binary_imm(Binary::Add, quotient, 1) };
-            let edge = b.binary_imm(Binary::SMax, edge, 0);
-            let edge = b.binary(Binary::SMin, edge, size);
-            let (edge, applies) = (b.cast(Cast::Truncate, Type::I32, edge), self.hold(b, others, Tile::SINGLE));
-            let (bound, op) = if factor > 0 { (&mut end, Binary::SMin) } else { (&mut start, Binary::SMax) };
-            let tighter = b.binary(op, *bound, edge);
-            *bound = b.select(applies, tighter, *bound);
-        }
-        [start, end]
     }
 }

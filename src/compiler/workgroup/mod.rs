@@ -1,9 +1,12 @@
 //! From one work-item's code to a function that runs work-groups, in vectors across their work-items.
 
 mod axes;
+mod bounds;
 mod cost;
 mod cuts;
 mod divergence;
+mod fields;
+mod flat;
 mod grid;
 mod interior;
 mod linearise;
@@ -15,6 +18,7 @@ mod regions;
 mod schedule;
 mod serial;
 mod shapes;
+mod sites;
 mod streams;
 mod strips;
 mod sub_groups;
@@ -133,7 +137,7 @@ pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
     let mut b = Builder::new(Function::new(body.function.name.clone(), &[Type::I64; 6], &[]));
     let &[launch_block, arena, first_x, end_x, y, z] = b.params() else { unreachable!("it has six parameters") };
     let cells = b.new_slot(Layout { size: regions.cell_bytes, align: 8 });
-    let (origin, mut widths) = ([b.int(Type::I32, 0); 3], Vec::new());
+    let (origin, mut widths) = ([b.int(Type::I64, 0); 3], Vec::new());
     b.do_while(&[first_x], |b, x| {
         let place = Place { setting, launch_block, arena, cells, group: [x[0], y, z], origin, inputs: &[] };
         widths = schedule::emit_regions(b, &regions, place);

@@ -17,6 +17,8 @@ const MARGIN: f32 = 0.96;
 
 pub struct Plan {
     pub tile: Tile,
+    /// The lanes of the general version.
+    pub least_lanes: u8,
     /// The region with masks in place of its divergent branches, if the tile has lanes.
     pub linearised: Option<Body>,
     /// Whether each [`Width`] other than the present one would choose another tile.
@@ -38,12 +40,12 @@ pub fn choose(body: &Body, setting: &Setting, extent: [u32; 2]) -> Plan {
         body.function.insts(&body.cfg.order).any(|value| matches!(body.function[value].op, Op::SubGroup(_)));
     if holds_sub_group {
         let tile = Tile { lanes: setting.sub_group_size as u8, rows: 1 };
-        return Plan { tile, linearised: Some(with_masks(body)), alternatives: Vec::new() };
+        return Plan { tile, least_lanes: tile.lanes, linearised: Some(with_masks(body)), alternatives: Vec::new() };
     }
     let least = setting.generator.lanes();
     // Lanes in step would wait for one another for ever.
     if least == 1 || extent[0] == 1 || setting.max_tile < least.into() || may_wait(body) {
-        return Plan { tile: Tile::SINGLE, linearised: None, alternatives: Vec::new() };
+        return Plan { tile: Tile::SINGLE, least_lanes: 1, linearised: None, alternatives: Vec::new() };
     }
     let has_rows = extent[1] > 1 && !Divergence::new(body, [false, true, false]).has_divergent_branch();
     let linearised = with_masks(body);
@@ -78,7 +80,7 @@ pub fn choose(body: &Body, setting: &Setting, extent: [u32; 2]) -> Plan {
     }
     let tile = pick(&ranked, setting.tuning.width);
     let alternatives = Width::ALL.into_iter().filter(|&width| pick(&ranked, width) != tile).collect();
-    Plan { tile, linearised: (tile.lanes > 1).then_some(linearised), alternatives }
+    Plan { tile, least_lanes: least, linearised: (tile.lanes > 1).then_some(linearised), alternatives }
 }
 
 fn pick(ranked: &[(Tile, f32)], width: Width) -> Tile {

@@ -132,14 +132,9 @@ fn find_usages(cuts: &Cuts, setting: &Setting) -> SecondaryMap<Slot, Usage> {
             (accessed_type(function, access).bytes(), offsets_of(function, function[access].args[0]));
         let mut offset = Linear { constant: how.offset.into(), ..Linear::default() };
         offsets.iter().for_each(|&part| offset.add_value(function, part, Reading::Low, 1));
-        let is_aligned = offset
-            .terms
-            .iter()
-            .map(|&(_, factor)| factor)
-            .chain([offset.constant])
-            .all(|number| number % i64::from(size) == 0);
-        usage.is_irregular |=
-            !is_aligned || function[base].op != Op::SlotAddress(slot) || *usage.element.get_or_insert(size) != size;
+        usage.is_irregular |= !offset.is_multiple_of(size.into())
+            || function[base].op != Op::SlotAddress(slot)
+            || *usage.element.get_or_insert(size) != size;
         let region = cuts.region_of[homes[access]];
         usage.regions =
             Some(usage.regions.map_or((region, region), |(first, last)| (first.min(region), last.max(region))));

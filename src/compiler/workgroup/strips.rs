@@ -30,8 +30,8 @@ const TRIPS_PER_STRIP: usize = 4;
 struct Strip {
     id: Loop,
     bound: Bound,
-    /// The counter's start, over the ids and values that the group shares.
-    start: Linear,
+    /// The limit less the counter's start, over the ids and values that the group shares.
+    distance: Linear,
     reading: Reading,
     is_interchanged: bool,
 }
@@ -79,20 +79,19 @@ fn consider(
         .filter(|_| is_plain && !parts.holds(|op| matches!(op, Op::Barrier | Op::SubGroup(_) | Op::CallHost(_))))?;
     let is_unsigned = matches!(bound.condition, Condition::ULt | Condition::ULe);
     let reading = if is_unsigned { Reading::Unsigned } else { Reading::Signed };
-    let start = Linear::of(function, bound.counter.start, reading);
+    let mut distance = Linear::of(function, bound.limit, reading);
+    distance.add_value(function, bound.counter.start, reading, -1);
     let is_id = |value: Value| matches!(function[value].op, Op::Query(Query::LocalId, _));
-    let inputs = start.terms.iter().map(|(term, _)| term.value).filter(|&value| !is_id(value));
-    let is_tame =
-        start.terms.iter().all(|&(_, factor)| factor.unsigned_abs() < 1 << 20) && function.ty(bound.limit).bits() >= 32;
-    if !is_tame
-        || inputs.chain([bound.limit, bound.counter.step]).any(|value| divergence.varies_at(value, parts.preheader))
-    {
+    let inputs = distance.terms.iter().map(|(term, _)| term.value).filter(|&value| !is_id(value));
+    let is_tame = distance.terms.iter().all(|&(_, factor)| factor.unsigned_abs() < 1 << 20)
+        && function.ty(bound.limit).bits() >= 32;
+    if !is_tame || inputs.chain([bound.counter.step]).any(|value| divergence.varies_at(value, parts.preheader)) {
         return None;
     }
 
     let counters: Vec<_> = parts.counters(homes).collect();
-    let trips =
-        function.signed(bound.limit).zip(function.signed(bound.counter.step)).map(|(limit, step)| limit / step.max(1));
+    let step = function.signed(bound.counter.step).filter(|_| distance.constant > 0);
+    let trips = step.map(|step| distance.constant / step.max(1));
     let (mut walks_row, mut leaps, mut shares_rows) = (false, false, false);
     for access in function.insts(parts.blocks()).filter(|&value| function[value].op.access().is_some()) {
         let (address, size) = (function[access].args[0], i64::from(accessed_type(function, access).bytes()));
@@ -121,7 +120,7 @@ fn consider(
     (is_interchanged || (walks_row && setting.generator.lanes() > 1)).then_some(Strip {
         id,
         bound,
-        start,
+        distance,
         reading,
         is_interchanged,
     })
@@ -129,31 +128,27 @@ fn consider(
 
 /// How far past its start the counter is sure to get in every work-item, less the last strip's own span.
 fn shared_distance(b: &mut Builder, strip: &Strip, setting: &Setting) -> Value {
-    let is_signed = strip.reading == Reading::Signed;
-    let [limit, step] =
-        [strip.bound.limit, strip.bound.counter.step].map(|value| b.resize(Type::I64, value, is_signed));
-    let mut ends = [b.int(Type::I64, strip.start.constant); 2];
-    for &(term, factor) in &strip.start.terms {
-        let mut extremes = [term.value; 2];
-        if let Op::Query(Query::LocalId, axis) = b[term.value].op {
-            let size = setting.grid.size(b, axis);
-            extremes = [b.int(Type::I32, 0), b.binary_imm(Binary::Add, size, -1)];
-            extremes.rotate_left(usize::from(factor < 0));
-        }
-        for (end, extreme) in ends.iter_mut().zip(extremes) {
-            let scaled = term.scaled(b, extreme, factor);
-            *end = b.binary(Binary::Add, *end, scaled);
-        }
-    }
-    // Anything near enough to wrapping is left to the original loop.
+    let step = b.resize(Type::I64, strip.bound.counter.step, strip.reading == Reading::Signed);
     let below = b.binary_imm(Binary::Add, step, -1);
     let mut is_tame = b.compare_imm(Condition::ULt, below, 1 << 26);
-    for value in [ends[0], ends[1], limit] {
-        let biased = b.binary_imm(Binary::Add, value, if is_signed { 1 << 32 } else { 0 });
-        let is_modest = b.compare_imm(Condition::ULt, biased, 1 << 61);
-        is_tame = b.binary(Binary::And, is_tame, is_modest);
+    let mut distance = b.int(Type::I64, strip.distance.constant);
+    for &(term, factor) in &strip.distance.terms {
+        let least = match b[term.value].op {
+            Op::Query(Query::LocalId, _) if factor > 0 => continue,
+            Op::Query(Query::LocalId, axis) => {
+                let size = setting.grid.size(b, axis);
+                b.binary_imm(Binary::Add, size, -1)
+            }
+            _ => term.value,
+        };
+        let scaled = term.scaled(b, least, factor);
+        distance = b.binary(Binary::Add, distance, scaled);
+        // Anything near enough to wrapping is left to the original loop.
+        if b.ty(least) == Type::I64 {
+            let is_modest = b.compare_imm(Condition::ULt, least, 1 << 40);
+            is_tame = b.binary(Binary::And, is_tame, is_modest);
+        }
     }
-    let distance = b.binary(Binary::Sub, limit, ends[1]);
     let distance = b.binary_imm(Binary::SMin, distance, 1 << 30);
     let span = b.binary_imm(Binary::Mul, step, TRIPS_PER_STRIP as i64 - 1);
     let (distance, zero) = (b.binary(Binary::Sub, distance, span), b.int(Type::I64, 0));

@@ -1,125 +1,122 @@
 //! Emits the loops that take one region over a group's work-items, a tile at a time.
+//!
+//! Whole tiles of the interior run the main version of the region. The general version takes the rest,
+//! one vector at a time and under a mask.
 
 use super::Width;
-use super::interior::{Tester, find_interior};
+use super::bounds::Bounds;
+use super::interior::find_interior;
 use super::plan::{self, with_masks};
 use super::shapes::{Shapes, Tile};
 use super::widen::{Place, widen};
-use crate::compiler::ir::{Binary, Builder, Condition, Copier, Function, NoWrap, Type, Value, Values};
+use crate::compiler::ir::{Binary, Builder, Cast, Condition, Copier, Function, Op, Query, Type, Value, Values};
 use crate::compiler::optimize::Body;
 
 /// Emits a region that does the same for every work-item.
 pub fn emit_once(b: &mut Builder, body: &Body, place: Place) {
-    widen(b, body, &Shapes::new(body, Tile::SINGLE, [0, 1], 1), Tile::SINGLE, place);
+    emit_tile(b, body, Tile::SINGLE, 1, place);
+}
+
+fn emit_tile(b: &mut Builder, body: &Body, tile: Tile, alignment: u8, place: Place) {
+    widen(b, body, &Shapes::new(body, tile, [0, 1], alignment), tile, place);
 }
 
 /// Emits a region for every work-item, and gives the other widths that would change the code.
 pub fn emit_tiles(b: &mut Builder, body: &Body, place: Place, may_be_parked: bool) -> Vec<Width> {
-    let (setting, zero) = (place.setting, b.int(Type::I32, 0));
+    let (setting, zero) = (place.setting, b.int(Type::I64, 0));
     let interior = find_interior(body, setting, may_be_parked);
-    let sizes = [0, 1, 2].map(|axis| setting.grid.size(b, axis));
-    let tester = Tester { source: &body.function, place };
-    let mut ranges = [0, 1, 2].map(|axis| tester.busy_range(b, &interior.idle, axis, [zero, sizes[axis as usize]]));
-    let extent = [0, 1].map(|axis| match ranges[axis].map(|bound| b.signed(bound)) {
-        [Some(start), Some(end)] => (end - start).max(1) as u32,
-        _ => setting.grid.bounds()[axis],
+    let sizes = [0, 1, 2].map(|axis| {
+        let size = setting.grid.size(b, axis);
+        b.cast(Cast::SignExtend, Type::I64, size)
     });
+    let bounds = Bounds { source: &body.function, place };
+    let [mut xs, ys, zs] = [0, 1, 2].map(|axis| bounds.busy(b, &interior.idle, axis, [zero, sizes[axis as usize]]));
+    let extent = [(0, xs), (1, ys)]
+        .map(|(axis, range)| length(b, range).map_or(setting.grid.bounds()[axis], |length| length.max(1) as u32));
     let plan = plan::choose(interior.body.as_ref().unwrap_or(body), setting, extent);
-    let (tile, Some(main)) = (plan.tile, &plan.linearised) else {
-        each(b, ranges[2], 1, |b, z| {
-            each(b, ranges[1], 1, |b, y| {
-                each(b, ranges[0], 1, |b, x| emit_once(b, body, Place { origin: [x, y, z], ..place }))
-            })
-        });
+    let (tile, at) = (plan.tile, |x, y, z| Place { origin: [x, y, z], ..place });
+    let Some(main) = &plan.linearised else {
+        each(b, zs, 1, |b, z| each(b, ys, 1, |b, y| each(b, xs, 1, |b, x| emit_once(b, body, at(x, y, z)))));
         return plan.alternatives;
     };
 
-    // The general version takes any tile at the edge of the group or of the interior.
-    let is_sub_group = setting.has_sub_group_operations && u32::from(tile.lanes) == setting.sub_group_size;
-    let least = Tile { lanes: if is_sub_group { tile.lanes } else { setting.generator.lanes() }, rows: 1 };
-    let start = b.signed(ranges[0][0]);
-    let divides = |axis: u8, count: u8| setting.grid.known_size(axis).is_some_and(|size| size % u32::from(count) == 0);
-    let has_whole_rows = tile.rows == 1 || (divides(1, tile.rows) && b.signed(ranges[1][0]) == Some(0));
-    let needs_general = !interior.tests.is_empty() || !divides(0, tile.lanes) || !has_whole_rows;
-    let has_main = extent[0] >= tile.lanes.into() || !needs_general;
-    let is_aligned = !needs_general || (interior.tests.is_empty() && has_whole_rows && start == Some(0));
-    let alignment = if is_aligned { tile.lanes } else { least.lanes };
-    ranges[0][0] = b.binary_imm(Binary::And, ranges[0][0], -i64::from(alignment));
-    let main_shapes = Shapes::new(main, tile, [0, 1], alignment);
-    let general = needs_general.then(|| {
-        let body = if divides(0, least.lanes) { with_masks(body) } else { with_masks(&within_group(body, place)) };
-        (Shapes::new(&body, least, [0, 1], least.lanes), body)
-    });
-
+    let least = Tile { lanes: plan.least_lanes, rows: 1 };
+    xs[0] = b.binary_imm(Binary::And, xs[0], -i64::from(least.lanes));
+    let general = |b: &mut Builder, x: Value, y: Value, z: Value| {
+        let has_tail = setting.grid.known_size(0).is_none_or(|size| !size.is_multiple_of(least.lanes.into()));
+        let masked = if has_tail { with_masks(&within_group(body, place)) } else { with_masks(body) };
+        let past = b.binary_imm(Binary::Add, y, tile.rows.into());
+        let rows = [y, b.binary(Binary::SMin, past, ys[1])];
+        let row = |b: &mut Builder, y: Value| emit_tile(b, &masked, least, least.lanes, at(x, y, z));
+        if tile.rows == 1 { row(b, y) } else { each(b, rows, 1, row) }
+    };
     let row_of_tiles = |b: &mut Builder, y: Value, z: Value| {
-        let Some((general_shapes, general)) = &general else {
-            return each(b, ranges[0], tile.lanes, |b, x| {
-                widen(b, main, &main_shapes, tile, Place { origin: [x, y, z], ..place })
-            });
-        };
-        let last_y = advance(b, y, tile.rows);
-        let rows = [y, b.binary(Binary::SMin, last_y, sizes[1])];
-        let enters = b.compare(Condition::SLt, ranges[0][0], ranges[0][1]);
-        let step = |b: &mut Builder, x: Value| {
-            let place = Place { origin: [x, y, z], ..place };
-            let mut fits =
-                if has_main { Tester { place, ..tester }.hold(b, &interior.tests, tile) } else { b.bool(false) };
-            let next = advance(b, x, tile.lanes);
-            for (end, size, is_whole) in
-                [(last_y, sizes[1], has_whole_rows), (next, sizes[0], tile == least && divides(0, tile.lanes))]
-            {
-                let inside = if is_whole { b.bool(true) } else { b.compare(Condition::SLe, end, size) };
-                fits = b.binary(Binary::And, fits, inside);
+        let [first, mut last] = Bounds { place: at(zero, y, z), ..bounds }.origins(b, &interior.tests, 0, tile);
+        let inside = b.binary_imm(Binary::Add, sizes[0], -i64::from(tile.lanes));
+        last = b.binary(Binary::SMin, last, inside);
+        if tile.rows > 1 && length(b, ys).is_none_or(|length| length % i64::from(tile.rows) != 0) {
+            let past = b.binary_imm(Binary::Add, y, tile.rows.into());
+            let (is_whole, never) = (b.compare(Condition::SLe, past, ys[1]), b.int(Type::I64, -1));
+            last = b.select(is_whole, last, never);
+        }
+        let mut alignment = least.lanes;
+        if let [Some(start), Some(first)] = [xs[0], first].map(|bound| b.signed(bound))
+            && first <= start
+        {
+            alignment = if start % i64::from(tile.lanes) == 0 { tile.lanes } else { alignment };
+            let end = b.signed(xs[1]).or(setting.grid.known_size(0).map(i64::from));
+            let last_needed = end.map(|end| end - 1 - (end - 1 - start).rem_euclid(tile.lanes.into()));
+            if last_needed.zip(b.signed(last)).is_some_and(|(needed, last)| needed <= last) {
+                return each(b, xs, tile.lanes, |b, x| emit_tile(b, main, tile, alignment, at(x, y, z)));
             }
-            let whole = |b: &mut Builder| {
-                widen(b, main, &main_shapes, tile, place);
-                Values::from_slice(&[next])
-            };
-            b.if_else(fits, whole, |b| {
-                let row = |b: &mut Builder, y: Value| {
-                    widen(b, general, general_shapes, least, Place { origin: [x, y, z], ..place })
-                };
-                if tile.rows == 1 {
-                    row(b, y)
-                } else {
-                    each(b, rows, 1, row)
-                }
-                Values::from_slice(&[advance(b, x, least.lanes)])
-            })
-        };
+        }
+        let before_end = b.binary_imm(Binary::Add, xs[1], -1);
+        let last = b.binary(Binary::SMin, last, before_end);
+        let enters = b.compare(Condition::SLt, xs[0], xs[1]);
         b.if_then(enters, |b| {
-            b.do_while(&[ranges[0][0]], |b, x| {
-                let next = step(b, x[0]);
-                let again = b.compare(Condition::SLt, next[0], ranges[0][1]);
+            b.do_while(&[xs[0]], |b, x| {
+                let [reached, within] =
+                    [(first, x[0]), (x[0], last)].map(|(low, high)| b.compare(Condition::SLe, low, high));
+                let is_ever = b.signed(last).is_none_or(|last| last >= b.signed(first).unwrap_or(0).max(0));
+                let fits = if is_ever { b.binary(Binary::And, reached, within) } else { b.bool(false) };
+                let whole_tiles = |b: &mut Builder| {
+                    b.do_while(x, |b, x| {
+                        emit_tile(b, main, tile, alignment, at(x[0], y, z));
+                        let next = b.binary_imm(Binary::Add, x[0], tile.lanes.into());
+                        (Values::from_slice(&[next]), b.compare(Condition::SLe, next, last))
+                    })
+                };
+                let next = b.if_else(fits, whole_tiles, |b| {
+                    general(b, x[0], y, z);
+                    Values::from_slice(&[b.binary_imm(Binary::Add, x[0], least.lanes.into())])
+                });
+                let again = b.compare(Condition::SLt, next[0], xs[1]);
                 (next, again)
             });
         });
     };
-    each(b, ranges[2], 1, |b, z| each(b, ranges[1], tile.rows, |b, y| row_of_tiles(b, y, z)));
+    each(b, zs, 1, |b, z| each(b, ys, tile.rows, |b, y| row_of_tiles(b, y, z)));
     plan.alternatives
 }
 
-fn advance(b: &mut Builder, id: Value, count: u8) -> Value {
-    let count = b.int(Type::I32, count.into());
-    b.binary_no_wrap(Binary::Add, NoWrap::BOTH, id, count)
+fn length(function: &Function, [start, end]: [Value; 2]) -> Option<i64> {
+    Some(function.signed(end)? - function.signed(start)?)
 }
 
 /// A loop over ids, or its body alone if it makes one trip.
-fn each(b: &mut Builder, [start, end]: [Value; 2], step: u8, body: impl FnOnce(&mut Builder, Value)) {
-    match (b.signed(start), b.signed(end)) {
-        (Some(first), Some(end)) if (1..=step.into()).contains(&(end - first)) => body(b, start),
-        _ => {
-            let step = b.int(Type::I32, step.into());
-            b.for_range(start, end, step, body)
-        }
+fn each(b: &mut Builder, range: [Value; 2], step: u8, body: impl FnOnce(&mut Builder, Value)) {
+    if length(b, range).is_some_and(|length| (1..=step.into()).contains(&length)) {
+        return body(b, range[0]);
     }
+    let step = b.int(Type::I64, step.into());
+    b.for_range(range[0], range[1], step, body)
 }
 
 /// The region, for just those lanes that lie in the group.
 fn within_group(body: &Body, place: Place) -> Body {
     let types: Vec<Type> = body.function.params().iter().map(|&param| body.function.ty(param)).collect();
     let mut b = Builder::new(Function::new(body.function.name.clone(), &types, &[]));
-    let id = b.emit(crate::compiler::ir::Op::Query(crate::compiler::ir::Query::LocalId, 0), Type::I32, &[]);
+    let id = b.emit(Op::Query(Query::LocalId, 0), Type::I32, &[]);
     let (size, params) = (place.setting.grid.size(&mut b, 0), b.params().to_vec());
     let inside = b.compare(Condition::SLt, id, size);
     b.if_then(inside, |b| drop(Copier::new(&body.function).body(b, &body.cfg, &params, &mut |_, _, _| None)));

@@ -8,6 +8,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::Setting;
+use super::flat::FlatValues;
 use super::records::Records;
 use super::shapes::{Shapes, Tile};
 use crate::compiler::ir::{Binary, Block, Builder, Cast, Edge, Function, Op, Query, Terminator, Type, Value, Values};
@@ -24,7 +25,7 @@ pub struct Place<'a> {
     /// The slot for [`Home::Cells`].
     pub cells: Value,
     pub group: [Value; 3],
-    /// The local id of the tile's first work-item, along each axis.
+    /// The local id of the tile's first work-item along each axis, as an `I64`.
     pub origin: [Value; 3],
     /// What the region's parameters hold.
     pub inputs: &'a [Value],
@@ -35,7 +36,13 @@ impl Place<'_> {
     pub fn scalar(&self, b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
         let argument = |b: &mut Builder, offset: u32, ty: Type| b.emit(Op::Argument(offset), ty, &[]);
         match op {
-            Op::Query(Query::LocalId, axis) => self.origin[axis as usize],
+            Op::Query(Query::LocalId, axis) => b.cast(Cast::Truncate, ty, self.origin[axis as usize]),
+            Op::Cast(Cast::SignExtend | Cast::ZeroExtend)
+                if let Some(id) = b.as_cast(args[0], Cast::Truncate).filter(|id| self.origin.contains(id))
+                    && b.ty(args[0]) == Type::I32 =>
+            {
+                id
+            }
             Op::Query(Query::GroupId, dimension) => self.group[dimension as usize],
             Op::Query(Query::TileId, _) => b.int(ty, 0),
             Op::AnyItem => b.emit(Op::Any, ty, args),
@@ -55,7 +62,7 @@ impl Place<'_> {
     }
 }
 
-fn arithmetic(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
+pub fn arithmetic(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
     match op {
         Op::Binary(op, _) if let Some(result) = divide_by_constant(b, op, args[0], args[1]) => result,
         Op::Index => {
@@ -80,6 +87,9 @@ pub(super) struct Widener<'a> {
     pub records: Records,
     /// Whether the source uses each value.
     pub used: SecondaryMap<Value, bool>,
+    pub flat: FlatValues,
+    /// The keys of `flat` that hold in the present block only.
+    pub flat_made: Vec<(Values, u8)>,
     /// One for each row, or one for all.
     copies: SecondaryMap<Value, SmallVec<[Value; 2]>>,
 }
@@ -89,8 +99,18 @@ pub fn widen(b: &mut Builder, body: &Body, shapes: &Shapes, tile: Tile, place: P
     let (source, cfg) = (&body.function, &body.cfg);
     let records = Records::find(body, shapes, &place.setting.objects);
     let (outer_scope, end) = (b.scope(), b.new_block());
-    let mut widener =
-        Widener { b, source, shapes, tile, place, records, used: SecondaryMap::new(), copies: SecondaryMap::new() };
+    let mut widener = Widener {
+        b,
+        source,
+        shapes,
+        tile,
+        place,
+        records,
+        used: SecondaryMap::new(),
+        flat: FlatValues::default(),
+        flat_made: Vec::new(),
+        copies: SecondaryMap::new(),
+    };
     let mut blocks = SecondaryMap::<Block, Block>::with_default(end);
     for &block in &cfg.order {
         source.uses(block).for_each(|value| widener.used[value] = true);
@@ -101,6 +121,7 @@ pub fn widen(b: &mut Builder, body: &Body, shapes: &Shapes, tile: Tile, place: P
         if let Some(idom) = cfg.idom(block) {
             widener.b.switch_within(blocks[block], scopes[idom]);
         }
+        widener.flat_made.drain(..).for_each(|key| _ = widener.flat.remove(&key));
         let first_new = widener.b.blocks.len();
         source[block].insts.iter().for_each(|&value| widener.inst(value));
         if block != Function::ENTRY && is_cold(source, block) {

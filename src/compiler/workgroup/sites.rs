@@ -1,0 +1,170 @@
+//! Where an access reaches in one row of a tile, in the forms that its instructions take.
+
+use super::shapes::Stride;
+use super::widen::Widener;
+use crate::compiler::ir::{Access, Binary, Cast, Condition, Edge, Op, Type, Unary, Value, Values};
+use crate::compiler::optimize::offsets_of;
+
+#[derive(Clone, Copy)]
+pub struct Site {
+    /// The address in the source function.
+    pub address: Value,
+    pub row: u8,
+    pub access: Access,
+    pub stride: Stride,
+    /// The first lane's address, if there is a stride.
+    pub first: Value,
+    pub mask: Option<Value>,
+}
+
+impl Site {
+    pub fn moved(self, bytes: usize) -> Site {
+        Site { access: self.access.at(self.access.offset + bytes as i32), ..self }
+    }
+}
+
+/// Lane `i` is at `base + indices[i] * scale`.
+#[derive(Clone, Copy)]
+pub struct Indexed {
+    pub base: Value,
+    pub indices: Value,
+    pub scale: u8,
+}
+
+impl Widener<'_> {
+    /// Makes an access of `bytes` in each lane. If the lanes are likely to lie side by side, tests that first.
+    pub(super) fn guessing_stride(
+        &mut self,
+        site: Site,
+        bytes: i64,
+        make: impl Fn(&mut Self, Site) -> Values,
+    ) -> Values {
+        if site.stride.is_some() || self.shapes.get(site.address).likely != Some(bytes) || bytes > 8 {
+            return make(self, site);
+        }
+        let indexed @ Indexed { indices, scale, .. } = self.indexed(site);
+        let (ty, lowest) = (self.b.ty(indices), self.b.extract(indices, 0));
+        let steps = self.b.lanes(ty, |lane| lane as u64 * bytes as u64 / u64::from(scale));
+        let expected = self.b.splat(lowest, ty.lanes);
+        let expected = self.b.binary(Binary::Add, expected, steps);
+        let mut fits = self.b.compare(Condition::Eq, indices, expected);
+        if let Some(mask) = site.mask {
+            let inactive = self.b.not(mask);
+            fits = self.b.binary(Binary::Or, fits, inactive);
+        }
+        let fits = self.b.emit(Op::All, Type::BOOL, &[fits]);
+        let dense = Site { stride: Some(bytes), first: self.indexed_lane(indexed, 0), ..site };
+        let (scope, [near, far, join]) = (self.b.scope(), [(); 3].map(|()| self.b.new_block()));
+        self.b.branch(fits, near, far);
+        self.b[far].cold = true;
+        for (block, site) in [(near, dense), (far, site)] {
+            self.b.switch_within(block, scope);
+            let args = make(self, site);
+            for &arg in args.iter().filter(|_| block == near) {
+                let ty = self.b.ty(arg);
+                self.b.add_param(join, ty);
+            }
+            self.b.jump(Edge { target: join, args });
+        }
+        self.b.switch_within(join, scope);
+        Values::from_slice(&self.b[join].params)
+    }
+
+    /// The last active lane of a vector.
+    pub(super) fn last_lane(&mut self, vector: Value, mask: Option<Value>) -> Value {
+        let Some(mask) = mask else { return self.b.extract(vector, self.tile.lanes - 1) };
+        let active = self.b.emit(Op::MaskBits, Type::I64, &[mask]);
+        let above = self.b.unary(Unary::LeadingZeros, active);
+        let lane = self.b.binary_imm(Binary::Xor, above, 63);
+        let lane = self.b.cast(Cast::Truncate, Type::I32, lane);
+        let lanes = self.b.splat(lane, self.tile.lanes);
+        let moved = self.b.emit(Op::Permute, self.b.ty(vector), &[vector, lanes]);
+        self.b.extract(moved, 0)
+    }
+
+    /// For an index `id ^ k`, which keeps the lanes together: the lowest address, and each lane's place from it.
+    pub(super) fn exchanged(&mut self, site: Site, size: i64) -> Option<(Value, Value)> {
+        let (key, lanes) = (self.shapes.exchange(self.source, site.address, size)?, self.tile.lanes);
+        let (key, first) = (self.first(key, site.row), self.first_lane(site.address, site.row, 0)?);
+        let key = self.b.resize(Type::I32, key, false);
+        let within = self.b.binary_imm(Binary::And, key, i64::from(lanes) - 1);
+        let (keys, counts) =
+            (self.b.splat(within, lanes), self.b.lanes(Type::I32.with_lanes(lanes), |lane| lane as u64));
+        let within = self.b.cast(Cast::ZeroExtend, Type::I64, within);
+        let back = self.b.binary_imm(Binary::Mul, within, size);
+        Some((self.b.binary(Binary::Sub, first, back), self.b.binary(Binary::Xor, counts, keys)))
+    }
+
+    /// Computes a value's first lane alone, if that takes a few pure instructions.
+    fn first_lane(&mut self, value: Value, row: u8, depth: u32) -> Option<Value> {
+        let inst = &self.source[value];
+        if self.shapes.get(value).lane.is_some() {
+            return Some(self.first(value, row));
+        }
+        if !inst.op.is_pure() || depth > 8 {
+            return None;
+        }
+        let args = inst.args.iter().map(|&arg| self.first_lane(arg, row, depth + 1)).collect::<Option<Values>>()?;
+        Some(self.place.scalar(self.b, inst.op, inst.ty, &args))
+    }
+
+    /// Each lane's address as a scalar. An inactive lane gets an active one's, so that all can be read.
+    pub(super) fn lane_addresses(&mut self, site: Site) -> Values {
+        let lanes = self.tile.lanes;
+        if let (Some(stride), None) = (site.stride, site.mask) {
+            return (0..lanes).map(|lane| self.b.offset_imm(site.first, stride.wrapping_mul(lane.into()))).collect();
+        }
+        let mut indexed = self.indexed(site);
+        if let Some(mask) = site.mask {
+            let active = self.last_lane(indexed.indices, site.mask);
+            let active = self.b.splat(active, lanes);
+            indexed.indices = self.b.select(mask, indexed.indices, active);
+        }
+        (0..lanes).map(|lane| self.indexed_lane(indexed, lane)).collect()
+    }
+
+    fn indexed_lane(&mut self, indexed: Indexed, lane: u8) -> Value {
+        let index = self.b.extract(indexed.indices, lane);
+        let index = self.b.resize(Type::I64, index, true);
+        let offset = self.b.binary_imm(Binary::Mul, index, indexed.scale.into());
+        self.b.offset(indexed.base, offset)
+    }
+
+    /// The indices have 32 bits if they can.
+    pub(super) fn indexed(&mut self, site: Site) -> Indexed {
+        let (source, lanes) = (self.source, self.tile.lanes);
+        if let Some(stride) = site.stride {
+            let ty = if stride.unsigned_abs() < 1 << 24 { Type::I32 } else { Type::I64 };
+            let indices = self.b.lanes(ty.with_lanes(lanes), |lane| stride.wrapping_mul(lane as i64) as u64);
+            return Indexed { base: site.first, indices, scale: 1 };
+        }
+        let (root, mut offsets) = offsets_of(source, site.address);
+        offsets.push(root);
+        let (fixed, varying): (Vec<Value>, Vec<Value>) =
+            offsets.into_iter().rev().partition(|&part| self.shapes.get(part).lane == Some(0));
+        let mut base = self.b.int(Type::PTR, 0);
+        for part in fixed {
+            let part = self.first(part, site.row);
+            let part = self.b.resize(Type::I64, part, true);
+            base = if self.b.bits(base) == Some(0) { part } else { self.b.offset(base, part) };
+        }
+        if let [only] = varying[..] {
+            let shifted = source
+                .as_binary_imm(only, Binary::Shl)
+                .filter(|&(_, count)| source.ty(only) == Type::I64 && count <= 3);
+            let (scaled, count) = shifted.unwrap_or((only, 0));
+            let narrow =
+                source.as_extension(scaled).filter(|&(narrow, signed)| signed || source.ty(narrow).bits() < 32);
+            let indices = self.vector(narrow.map_or(scaled, |(narrow, _)| narrow), site.row);
+            let indices = narrow.map_or(indices, |(_, signed)| self.b.resize(Type::I32, indices, signed));
+            return Indexed { base, indices, scale: 1 << count };
+        }
+        let mut indices = self.b.int(Type::I64.with_lanes(lanes), 0);
+        for part in varying {
+            let part = self.vector(part, site.row);
+            let part = self.b.resize(Type::I64, part, true);
+            indices = self.b.binary(Binary::Add, indices, part);
+        }
+        Indexed { base, indices, scale: 1 }
+    }
+}
