@@ -13,6 +13,8 @@ use harness::case::Case;
 use harness::producers::Producer;
 use rayon::prelude::*;
 
+/// Stands in the place of a generator. The checks must find nothing.
+const CHECKED: &str = "checked";
 const ONE_TRIAL: &str = "--one-trial";
 /// How much of a line of a failure is shown, unless the trial is the only one selected.
 const SHOWN: usize = 300;
@@ -73,7 +75,8 @@ fn trials() -> Vec<Trial> {
             if skipped.iter().any(|prefix| route.starts_with(prefix)) {
                 continue;
             }
-            for generator in harness::generators() {
+            let is_checked = !skipped.iter().any(|prefix| prefix == CHECKED);
+            for generator in harness::generators().into_iter().chain(is_checked.then_some(CHECKED)) {
                 let name = format!("{}/{route}/{generator}", path.file_name().unwrap().display());
                 trials.push(Trial { name, path: path.clone(), route: route.clone(), generator });
             }
@@ -94,7 +97,11 @@ fn main() -> ExitCode {
     let shown = if trials.len() == 1 { usize::MAX } else { SHOWN };
     let failures = trials.par_iter().filter(|trial| {
         let mut child = harness::command(std::env::current_exe().unwrap());
-        child.arg(ONE_TRIAL).arg(&trial.path).arg(&trial.route).env("CRANECL_CODEGEN", trial.generator);
+        child.arg(ONE_TRIAL).arg(&trial.path).arg(&trial.route);
+        match trial.generator {
+            CHECKED => child.env("CRANECL_CHECK", "1"),
+            generator => child.env("CRANECL_CODEGEN", generator),
+        };
         let Err(printed) = harness::try_pipe(&mut child, &[]) else { return false };
         let lines: Vec<String> = printed.lines().map(|line| line.chars().take(shown).collect()).collect();
         println!("FAILED {}\n    {}", trial.name, lines.join("\n    "));

@@ -17,6 +17,8 @@ pub struct Settings {
     pub log: bool,
     /// Where builds and commands are traced to.
     pub trace: Option<OsString>,
+    /// Whether kernels run with their accesses and barriers checked.
+    pub check: bool,
 }
 
 pub fn settings() -> &'static Settings {
@@ -25,6 +27,7 @@ pub fn settings() -> &'static Settings {
         generator: parsed("CRANECL_CODEGEN", generator).unwrap_or_else(Generator::best),
         log: parsed("CRANECL_LOG", switch).unwrap_or(false),
         trace: variable("CRANECL_TRACE"),
+        check: parsed("CRANECL_CHECK", switch).unwrap_or(false),
     });
     &SETTINGS
 }

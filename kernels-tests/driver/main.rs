@@ -1,5 +1,8 @@
 //! Tests that reach the driver through the ICD loader. They share one binary, since linking is slow.
 
 mod api;
+mod checking;
+#[path = "../faults/mod.rs"]
+mod faults;
 #[path = "../harness/mod.rs"]
 mod harness;

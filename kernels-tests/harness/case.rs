@@ -161,7 +161,7 @@ impl Launch {
             Ok(kernel) => self.bind(device, kernel),
             Err(status) => return failure(status),
         };
-        match device.try_enqueue(&bound.kernel, &self.range) {
+        match device.try_launch(&bound.kernel, &self.range) {
             cl_sys::CL_SUCCESS => bound.faults(device),
             status => failure(status),
         }

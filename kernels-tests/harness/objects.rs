@@ -154,15 +154,34 @@ impl Device {
     }
 
     pub fn try_enqueue(&self, kernel: &Kernel, range: &Range) -> cl_int {
+        self.enqueue(kernel, range, None)
+    }
+
+    /// Runs a kernel to its end, and gives the error of the call or else the status of its event.
+    pub fn try_launch(&self, kernel: &Kernel, range: &Range) -> cl_int {
+        let mut event = null_mut();
+        match self.enqueue(kernel, range, Some(&mut event)) {
+            // SAFETY: the event is live until it is released, and `info` supplies the rest.
+            CL_SUCCESS => unsafe {
+                clWaitForEvents(1, &event);
+                let name = CL_EVENT_COMMAND_EXECUTION_STATUS;
+                let status = info(|size, to, needed| clGetEventInfo(event, name, size, to, needed))[0];
+                check(clReleaseEvent(event));
+                status
+            },
+            refusal => refusal,
+        }
+    }
+
+    fn enqueue(&self, kernel: &Kernel, range: &Range, event: Option<&mut cl_event>) -> cl_int {
+        let event = event.map_or(null_mut(), std::ptr::from_mut);
         let count = range.global.len();
         let [offset, global, local] = [&range.offset, &range.global, &range.local].map(|sizes| {
             assert!(sizes.is_empty() || sizes.len() == count);
             if sizes.is_empty() { null() } else { sizes.as_ptr() }
         });
         // SAFETY: each array is null or has an entry for each dimension.
-        unsafe {
-            clEnqueueNDRangeKernel(self.queue, kernel.0, count as u32, offset, global, local, 0, null(), null_mut())
-        }
+        unsafe { clEnqueueNDRangeKernel(self.queue, kernel.0, count as u32, offset, global, local, 0, null(), event) }
     }
 
     /// Runs a kernel to its end.

@@ -49,6 +49,8 @@ fn identity(device: &Shared<Device>, query: cl_device_info) -> Option<Info> {
         CL_DEVICE_PROFILE => Info::text(platform::PROFILE),
         CL_DEVICE_VERSION => Info::text(platform::VERSION),
         CL_DEVICE_NUMERIC_VERSION => platform::NUMERIC_VERSION.into(),
+        // Clients key their caches of binaries on this, and only a binary made while checking keeps its lines.
+        CL_DRIVER_VERSION if settings().check => Info::text(concat!(env!("CARGO_PKG_VERSION"), "+check")),
         CL_DRIVER_VERSION => Info::text(env!("CARGO_PKG_VERSION")),
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => Info::text("v0000-01-01-00"),
         CL_DEVICE_UUID => uuid(machine::processor_name()),

@@ -23,6 +23,7 @@ pub struct Inlined {
     pub objects: Objects,
     /// For each argument that is a pointer, its object.
     pub arg_objects: Vec<Option<Global>>,
+    pub variables: FxHashMap<VariableId, Global>,
     pub local_bytes: u64,
 }
 
@@ -57,7 +58,8 @@ pub fn inline(program: &Program, index: usize, offsets: &[u32], block_bytes: u32
     }
     inliner.call(&mut b, program.kernel_function(index), &args, 0)?;
     b.ret(&[]);
-    Ok(Inlined { function: b.finish(), objects: inliner.objects, arg_objects, local_bytes: inliner.local_bytes })
+    let Inliner { objects, variables, local_bytes, .. } = inliner;
+    Ok(Inlined { function: b.finish(), objects, arg_objects, variables, local_bytes })
 }
 
 struct Inliner<'a> {

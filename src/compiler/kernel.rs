@@ -1,5 +1,8 @@
 //! One kernel, taken as far as it can go without a launch, and then compiled for what a launch is like.
 
+use std::sync::Arc;
+
+use super::check::{self, Checks};
 use super::codegen::{self, Code};
 use super::inline::inline;
 use super::ir::{Global, Space, Type};
@@ -40,6 +43,7 @@ pub struct Kernel {
     pub local_bytes: u64,
     pub sub_group_size: u32,
     pub traits: Traits,
+    pub checks: Option<Arc<Checks>>,
 }
 
 /// What is known of the memory behind a pointer argument.
@@ -92,7 +96,7 @@ impl Compiled {
 }
 
 impl Kernel {
-    pub fn new(program: &Program, index: usize) -> Result<Kernel, Error> {
+    pub fn new(program: &Program, index: usize, is_checked: bool) -> Result<Kernel, Error> {
         let info = &program.kernels()[index];
         let mut end = size_of::<Header>() as u64;
         let place = |arg: &super::module::ArgInfo| {
@@ -106,11 +110,14 @@ impl Kernel {
             start as u32
         };
         let arg_offsets: Vec<u32> = info.args.iter().map(place).collect();
-        let block_bytes =
-            u32::try_from(end).map_err(|_| Error::Limit("a kernel's arguments take over 4 GiB".into()))?;
-        let inlined = inline(program, index, &arg_offsets, block_bytes)?;
+        let bounds_bytes = if is_checked { check::BOUNDS_BYTES * info.args.len() as u64 } else { 0 };
+        let block_bytes = u32::try_from(end + bounds_bytes)
+            .map_err(|_| Error::Limit("a kernel's arguments take over 4 GiB".into()))?;
+        let mut inlined = inline(program, index, &arg_offsets, end as u32)?;
+        let checks = is_checked.then(|| Arc::new(check::instrument(&mut inlined, program, index, end as u32)));
         let body = optimize::prepare(inlined.function, &inlined.objects);
-        let mut pinnable = pinnable_arguments(&body);
+        // The guards branch on addresses and sizes, and a variant for each would be a waste.
+        let mut pinnable = if is_checked { Vec::new() } else { pinnable_arguments(&body) };
         pinnable.extend((0..Header::PINNABLE_WORDS).map(|index| Word { offset: 8 * index, ty: Type::I64 }));
         for object in inlined.objects.values() {
             if let Home::LocalPointer(offset) = object.home {
@@ -121,7 +128,11 @@ impl Kernel {
         pinnable.dedup();
         let accumulations = accumulations(&body, &inlined.objects);
         Ok(Kernel {
-            accumulations: inlined.arg_objects.iter().map(|&object| accumulations[object?]).collect(),
+            accumulations: inlined
+                .arg_objects
+                .iter()
+                .map(|&object| accumulations[object.filter(|_| !is_checked)?])
+                .collect(),
             traits: Traits::of(&body, &inlined.objects),
             body,
             objects: inlined.objects,
@@ -129,6 +140,7 @@ impl Kernel {
             arg_offsets,
             block_words: block_bytes as usize / 8,
             pinnable,
+            checks,
             local_bytes: inlined.local_bytes,
             sub_group_size: info.required_sub_group_size.unwrap_or(DEFAULT_SUB_GROUP_SIZE),
         })

@@ -57,6 +57,12 @@ impl Header {
     /// The fields before the sizes of the arena, which depend on the compiled code.
     pub const PINNABLE_WORDS: u32 = std::mem::offset_of!(Header, local_bytes) as u32 / 8;
 
+    pub fn read(block: &[u64]) -> Header {
+        let words = *block.first_chunk().expect("a block starts with its header");
+        // SAFETY: the header is `repr(C)` and holds nothing but `u64`s.
+        unsafe { std::mem::transmute::<[u64; Header::WORDS], Header>(words) }
+    }
+
     pub fn write(self, block: &mut [u64]) {
         // SAFETY: the header is `repr(C)` and holds nothing but `u64`s.
         block[..Header::WORDS].copy_from_slice(&unsafe { std::mem::transmute::<Header, [u64; Header::WORDS]>(self) });

@@ -1,6 +1,7 @@
 //! From OpenCL C or SPIR-V to machine code for a work-group. Nothing here knows of handles or queues.
 
 pub mod builtins;
+pub mod check;
 pub mod codegen;
 mod error;
 pub mod features;

@@ -43,6 +43,8 @@ pub struct Options {
     pub kernel_arg_info: bool,
     pub create_library: bool,
     pub enable_link_options: bool,
+    /// Whether instructions note their lines and alignments. No option sets it: the driver does.
+    pub makes_notes: bool,
 }
 
 impl Options {

@@ -41,14 +41,19 @@ pub enum Argument<'a> {
 pub struct Kernel {
     program: Arc<Program>,
     index: usize,
-    code: kernel::Kernel,
+    pub(super) code: kernel::Kernel,
     generator: Generator,
     variants: Variants,
 }
 
 impl Kernel {
-    pub(super) fn new(program: &Arc<Program>, index: usize, generator: Generator) -> Result<Kernel, Error> {
-        let code = on_large_stack(|| kernel::Kernel::new(program, index))?;
+    pub(super) fn new(
+        program: &Arc<Program>,
+        index: usize,
+        generator: Generator,
+        is_checked: bool,
+    ) -> Result<Kernel, Error> {
+        let code = on_large_stack(|| kernel::Kernel::new(program, index, is_checked))?;
         Ok(Kernel { program: program.clone(), index, code, generator, variants: Variants::default() })
     }
 
@@ -111,6 +116,7 @@ impl Kernel {
             items,
             estimate: measured.filter(|_| is_timed).or(counted).filter(|_| !traits.may_wait),
             tuner: is_timed.then_some(tuner),
+            checked: None,
             units_run: 0.into(),
             nanoseconds: 0.into(),
         })

@@ -1,6 +1,7 @@
 //! Picks a kernel's compiled variant for each launch, and spreads its work-groups over the threads.
 
 mod arena;
+mod check;
 mod executable;
 mod grouping;
 mod kernel;
@@ -12,6 +13,7 @@ mod tuner;
 mod variants;
 mod work;
 
+pub use check::Failure;
 pub use executable::Executable;
 pub use kernel::{Argument, Kernel, MAX_LOCAL_BYTES};
 pub use range::{MAX_GROUP_SIZE, NdRange};

@@ -1,6 +1,5 @@
 //! One launch's work-groups, as units that any thread may run.
 
-use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -9,6 +8,7 @@ use std::time::Instant;
 use smallvec::SmallVec;
 
 use super::arena::with_arena;
+use super::check::{Checked, Failure};
 use super::tally::Tally;
 use super::tuner::{Timing, Tuner};
 use crate::compiler::kernel::Compiled;
@@ -29,6 +29,7 @@ pub struct Launch {
     pub(super) estimate: Option<u64>,
     /// Who wants to know how long it took.
     pub(super) tuner: Option<Arc<Tuner>>,
+    pub(super) checked: Option<Box<Checked>>,
     pub(super) units_run: AtomicU64,
     pub(super) nanoseconds: AtomicU64,
 }
@@ -36,6 +37,11 @@ pub struct Launch {
 impl Part {
     fn units(&self) -> u64 {
         self.groups.iter().fold(1, |product, &count| product.saturating_mul(count))
+    }
+
+    pub fn group(&self, unit: u64) -> [u64; 3] {
+        let row = unit / self.groups[0];
+        [unit % self.groups[0], row % self.groups[1], row / self.groups[1]]
     }
 }
 
@@ -49,40 +55,41 @@ impl Launch {
         self.estimate
     }
 
-    /// Whether it may be run again in place of an equal launch. One that is being timed may not.
+    /// Whether it may be run again in place of an equal launch. One that is timed or checked may not.
     pub fn is_repeatable(&self) -> bool {
-        self.tuner.is_none()
+        self.tuner.is_none() && self.checked.is_none()
     }
 
-    /// Runs some of the units. It fails only if this thread's arena cannot be allocated.
+    /// The parts that some of the units lie in, each with those units counted from its own first.
+    pub(super) fn parts_of(&self, units: Range<u64>) -> impl Iterator<Item = (&Part, Range<u64>)> {
+        let mut before = 0;
+        self.parts.iter().filter_map(move |part| {
+            let own = units.start.saturating_sub(before)..units.end.saturating_sub(before).min(part.units());
+            before += part.units();
+            (!own.is_empty()).then_some((part, own))
+        })
+    }
+
+    /// Runs some of the units.
     ///
     /// # Safety
     /// The memory behind the arguments is alive, and the floating-point mode is the default one.
-    pub unsafe fn run(&self, units: Range<u64>) -> io::Result<()> {
+    pub unsafe fn run(&self, units: Range<u64>) -> Result<(), Failure> {
+        if let Some(checked) = &self.checked {
+            // SAFETY: it asks what this function does.
+            return unsafe { checked.run(self, units) };
+        }
         let start = self.tuner.as_ref().map(|tuner| (tuner, Instant::now()));
         with_arena(self.code.private_bytes as usize, self.local_bytes, |arena| {
             // SAFETY: the arena reaches over every tally's copy.
             self.tallies.iter().for_each(|tally| unsafe { tally.start(arena) });
-            let mut before = 0;
-            for part in &self.parts {
-                let (mut next, end) =
-                    (units.start.saturating_sub(before), units.end.saturating_sub(before).min(part.units()));
-                before += part.units();
+            for (part, Range { start: mut next, end }) in self.parts_of(units.clone()) {
                 while next < end {
-                    let (x, row) = (next % part.groups[0], next / part.groups[0]);
+                    let [x, y, z] = part.group(next);
                     let count = (part.groups[0] - x).min(end - next);
                     // SAFETY: the code was compiled for this block and an arena of this size. The caller
                     // answers for the memory that the kernel reaches.
-                    unsafe {
-                        self.code.entry()(
-                            part.block.as_ptr(),
-                            arena,
-                            x,
-                            x + count,
-                            row % part.groups[1],
-                            row / part.groups[1],
-                        )
-                    };
+                    unsafe { self.code.entry()(part.block.as_ptr(), arena, x, x + count, y, z) };
                     next += count;
                 }
             }

@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 
 use super::float_mode::in_default_mode;
 use super::{Result, Transfer, catch_panic, error, trace};
-use crate::launch::Launch;
+use crate::launch::{Failure, Launch};
+use crate::settings::{settings, warn};
 
 /// Work that takes no longer than this runs on the thread that enqueues it. Waking a worker costs as much.
 const TINY_NANOSECONDS: u64 = 5000;
@@ -125,7 +126,11 @@ impl Work {
                     // SAFETY: the command holds the arguments' memory, and the mode is the default one.
                     let run = || in_default_mode(|| unsafe { launch.run(units) });
                     trace::slice("kernel", name.as_deref().unwrap_or_default(), run).map_err(|problem| {
-                        error!(CL_OUT_OF_RESOURCES, "no room for a work-group's private and local memory: {problem}")
+                        // Whoever turns the checks on has asked for their report.
+                        if matches!(problem, Failure::Checks(_)) && !settings().log {
+                            warn(format_args!("{problem}"));
+                        }
+                        error!(CL_OUT_OF_RESOURCES, "{problem}")
                     })?;
                 }
             }

@@ -3,14 +3,17 @@
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
+use opencl_sys::{CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::command::{Resources, Work};
 use super::float_mode::in_default_mode;
 use super::{Command, Device, Error, Memory, Object, Program, Resource, Result, Shared, ensure, error, trace};
+use crate::compiler::check::Permission;
 use crate::compiler::module::KernelInfo;
 use crate::launch::{self, Argument, Executable, Launch, MAX_GROUP_SIZE, MAX_LOCAL_BYTES, NdRange};
+use crate::settings::settings;
 
 #[derive(Clone)]
 pub enum Arg {
@@ -26,6 +29,15 @@ pub enum Arg {
 }
 
 impl Arg {
+    fn permission(&self) -> Permission {
+        let memory = if let Arg::Memory(memory) = self { memory.upgrade() } else { None };
+        match memory.map_or(0, |memory| memory.flags & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY)) {
+            CL_MEM_READ_ONLY => Permission::ReadOnly,
+            CL_MEM_WRITE_ONLY => Permission::WriteOnly,
+            _ => Permission::ReadWrite,
+        }
+    }
+
     fn is_same(&self, other: &Arg) -> bool {
         match (self, other) {
             (Arg::Value(first), Arg::Value(second)) => first == second,
@@ -192,9 +204,13 @@ impl Kernel {
             return Ok(None);
         }
         let name = &self.info().name;
-        let launch =
+        let mut launch =
             trace::slice("prepare", name, || in_default_mode(|| self.code.prepare(&range, arguments, threads)))
                 .map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{}", self.program.log_failure(name, &problem)))?;
+        if settings().check {
+            let permissions: Vec<Permission> = args.iter().map(Arg::permission).collect();
+            self.code.watch(&mut launch, arguments, &permissions, self.program.context.pointers.extents());
+        }
         Ok(Some(Arc::new(launch)))
     }
 

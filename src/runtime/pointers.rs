@@ -1,6 +1,7 @@
 //! Memory that the application names by address: SVM, and Intel's unified shared memory.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use opencl_sys::{CL_MEM_TYPE_UNKNOWN_INTEL, cl_mem_alloc_flags_intel, cl_unified_shared_memory_type_intel};
@@ -49,6 +50,11 @@ impl Pointers {
         let allocations = self.0.read();
         let (start, allocation) = allocations.range(..=address).next_back()?;
         (address - start < allocation.size).then(|| allocation.clone())
+    }
+
+    /// The addresses of all the allocations, in order.
+    pub(super) fn extents(&self) -> Vec<Range<u64>> {
+        self.0.read().iter().map(|(&start, allocation)| start as u64..(start + allocation.size) as u64).collect()
     }
 
     /// Forgets the allocation that starts at an address. It is freed when nothing holds it.

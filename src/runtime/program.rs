@@ -201,7 +201,12 @@ impl Program {
                 return Ok((binary, None));
             }
             let modules = binary.units.iter_mut().map(|unit| unit.module(&mut log)).collect::<Compiled<_>>()?;
-            let executable = Executable::new(compiler::Program::link(modules)?, settings().generator);
+            let program = compiler::Program::link(modules)?;
+            let executable = if settings().check {
+                Executable::checked(program)
+            } else {
+                Executable::new(program, settings().generator)
+            };
             Ok((binary, Some(Arc::new(executable))))
         };
         let outcome = trace::slice("build", "program", || in_default_mode(|| on_large_stack(compile)));

@@ -6,6 +6,7 @@ use crate::compiler::module::Module;
 use crate::compiler::opencl_c::{self, Compilation};
 use crate::compiler::options::{Options, Stage};
 use crate::compiler::{Error, spirv};
+use crate::settings::settings;
 
 /// The name by which source may include a header, and its text.
 pub type Header = (String, Vec<u8>);
@@ -54,14 +55,16 @@ impl Unit {
         }
         let module = match &self.input {
             Input::Portable(text) => checked(opencl_c::compile_portable(text, &parse_options(&self.options)?), log)?,
-            Input::Spirv(bytes, constants) => spirv::Binary::parse(bytes)?.module(constants)?,
+            Input::Spirv(bytes, constants) => {
+                spirv::Binary::parse(bytes)?.with_notes(settings().check).module(constants)?
+            }
         };
         Ok(self.module.insert(Arc::new(module)).clone())
     }
 }
 
 fn parse_options(text: &str) -> Result<Options, Error> {
-    Options::parse(text, Stage::Compile).map_err(Error::Invalid)
+    Ok(Options { makes_notes: settings().check, ..Options::parse(text, Stage::Compile).map_err(Error::Invalid)? })
 }
 
 /// The module, or the errors. Warnings go to the log.

@@ -34,9 +34,9 @@ impl Function {
 }
 
 impl Builder {
-    /// Says where the instructions that follow come from.
-    pub fn set_position(&mut self, position: Option<Position>) {
-        self.note = Some(Note { position, alignment: None });
+    /// Says where the instructions that follow come from. Gives what was said before.
+    pub fn set_position(&mut self, position: Option<Position>) -> Option<Position> {
+        self.note.replace(Note { position, alignment: None })?.position
     }
 
     /// Says how the next load or store must be aligned, if notes are being made.

@@ -11,6 +11,7 @@ mod limits;
 mod literal;
 mod lower;
 mod parse;
+mod positions;
 mod preprocess;
 mod source;
 #[cfg(test)]
@@ -51,10 +52,13 @@ fn translate(source: &[u8], input: Input, options: &Options) -> Compilation {
     let mut session = Session { options, sources, names, diagnostics };
     let (mut module, mut portable) = (None, Arc::default());
     if let Ok(preprocessed) = preprocess::preprocess(&mut session, source, input) {
-        let (tree, kernels) = parse::parse(&mut session, &preprocessed);
+        let (mut tree, kernels) = parse::parse(&mut session, &preprocessed);
         if !session.diagnostics.has_errors() {
+            if options.makes_notes {
+                tree.positions = positions::of_tokens(&session.sources, &preprocessed.tokens);
+            }
+            portable = preprocessed.render(&session.names, &tree.positions).into();
             module = Some(lower::module(tree, kernels));
-            portable = preprocessed.render(&session.names).into();
         }
     }
     Compilation { log: session.diagnostics.render(&session.sources, &session.names), module, portable }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::types::{Type, Types};
 use crate::compiler::builtins::Overload;
-use crate::compiler::ir::{Binary, Condition, Global};
+use crate::compiler::ir::{Binary, Condition, Global, Position};
 use crate::compiler::module::GlobalData;
 
 macro_rules! ids {
@@ -36,6 +36,8 @@ pub struct Tree {
     pub globals: PrimaryMap<Global, GlobalData>,
     /// Which globals hold their initial bytes for good, so that a constant expression may read them.
     pub is_fixed: SecondaryMap<Global, bool>,
+    /// That of each token, or none at all if no notes are to be made.
+    pub positions: Vec<Position>,
 }
 
 #[derive(Clone, Copy)]

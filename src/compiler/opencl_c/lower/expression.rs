@@ -21,6 +21,17 @@ impl Lowering<'_> {
     }
 
     pub(super) fn value(&mut self, id: ExprId) -> Values {
+        let Some(position) = self.tree.positions.get(self.tree.exprs[id].at as usize) else { return self.compute(id) };
+        let outer = self.builder.set_position(Some(position.clone()));
+        self.depth += 1;
+        let values = self.compute(id);
+        self.depth -= 1;
+        // What a statement does with its outermost expression, such as initialising a variable, keeps its line.
+        self.builder.set_position(outer.filter(|_| self.depth > 0).or(Some(position.clone())));
+        values
+    }
+
+    fn compute(&mut self, id: ExprId) -> Values {
         let (kind, ty) = (self.tree.exprs[id].kind, self.tree.exprs[id].ty);
         let number = ty.held_as();
         match kind {

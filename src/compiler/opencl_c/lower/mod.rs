@@ -64,6 +64,8 @@ struct Lowering<'a> {
     updates: Vec<(Place, Values)>,
     /// Where the function's struct result goes.
     result_address: Option<Value>,
+    /// How many expressions are being lowered, if notes are made.
+    depth: usize,
 }
 
 /// The IR types of a value's parts.
@@ -85,6 +87,7 @@ fn lower(tree: &Tree, name: &str, function: &tree::Function, body: &Body) -> ir:
         blocks: FxHashMap::default(),
         updates: Vec::new(),
         result_address: None,
+        depth: 0,
     };
     this.result_address = function.result.is_aggregate().then(|| this.new_param(ir::Type::PTR));
     for &param in &body.params {

@@ -3,7 +3,6 @@
 use smallvec::SmallVec;
 
 use super::{Lowering, parts};
-use crate::compiler::builtins::Number;
 use crate::compiler::ir::{self, Access, Binary, Condition, Global, Op, Slot, Space, Value, Values, Variable};
 use crate::compiler::opencl_c::tree::{ExprId, ExprKind, Initializer, Local, LocalId};
 use crate::compiler::opencl_c::types::{Type, component_bytes};
@@ -38,11 +37,13 @@ pub struct Place {
     ty: Type,
     /// Which of the home's components the place is made of. One that the home lacks is ignored.
     components: SmallVec<[u8; 16]>,
+    /// What the address of a home in memory is a multiple of, if the program is right.
+    alignment: u64,
 }
 
 impl Place {
     fn new(home: Home, ty: Type) -> Place {
-        Place { home, ty, components: (0..ty.held_as().width).collect() }
+        Place { home, ty, components: (0..ty.held_as().width).collect(), alignment: 1 }
     }
 
     pub fn memory(address: Value, access: Access, ty: Type) -> Place {
@@ -75,6 +76,7 @@ impl Local {
 impl Lowering<'_> {
     pub(super) fn place(&mut self, id: ExprId) -> Place {
         let (kind, ty) = (self.tree.exprs[id].kind, self.tree.exprs[id].ty);
+        let mut alignment = self.tree.types.layout(ty).map_or(1, |layout| layout.align);
         let (address, space) = match kind {
             ExprKind::Local(local) => return self.local_place(local),
             ExprKind::Literal(local) => {
@@ -85,7 +87,7 @@ impl Lowering<'_> {
                 let whole = self.vector_place(vector);
                 let pick = |index: usize| whole.components.get(index).copied().unwrap_or(u8::MAX);
                 let components = swizzle.components(ty.held_as().width).map(pick).collect();
-                return Place { components, ty, home: whole.home };
+                return Place { components, ty, ..whole };
             }
             ExprKind::Component(vector, index) => {
                 let (whole, index) = (self.vector_place(vector), self.scalar(index));
@@ -102,12 +104,15 @@ impl Lowering<'_> {
             ExprKind::Dereference(pointer) => (self.scalar(pointer), ty.space.unwrap_or(Space::Generic)),
             ExprKind::Temporary(value) => (self.scalar(value), Space::Generic),
             ExprKind::Part(whole, offset) => {
-                let ((address, space), offset) = (self.place(whole).address(), self.scalar(offset));
+                let (whole, offset) = (self.place(whole), self.scalar(offset));
+                // A member of a packed struct may be less aligned than its type.
+                alignment |= whole.alignment | self.builder.bits(offset).unwrap_or(0);
+                let (address, space) = whole.address();
                 (self.builder.offset(address, offset), space)
             }
             _ => unreachable!("the checker gives only places here"),
         };
-        Place::memory(address, access(ty, space), ty)
+        Place { alignment: 1 << alignment.trailing_zeros(), ..Place::memory(address, access(ty, space), ty) }
     }
 
     /// A vector to take components of, which may be a mere value.
@@ -150,7 +155,7 @@ impl Lowering<'_> {
             let value = match &place.home {
                 Home::Values(values) => values.get(usize::from(component)).copied(),
                 Home::Variables(variables) => variables.get(usize::from(component)).map(|&it| self.builder.get(it)),
-                &Home::Memory(address, access) => self.component_address(address, number, component).map(|address| {
+                &Home::Memory(address, access) => self.component_address(place, address, component).map(|address| {
                     if !number.component().is_bool() {
                         return self.builder.load(number.component(), address, access);
                     }
@@ -167,11 +172,14 @@ impl Lowering<'_> {
         values
     }
 
-    fn component_address(&mut self, address: Value, number: Number, component: u8) -> Option<Value> {
+    /// The address for the next load or store.
+    fn component_address(&mut self, place: &Place, address: Value, component: u8) -> Option<Value> {
+        let offset = u64::from(component) * component_bytes(place.ty.held_as());
+        self.builder.set_alignment(place.alignment, offset);
         match component {
             0 => Some(address),
             u8::MAX => None,
-            _ => Some(self.builder.offset_imm(address, i64::from(component) * component_bytes(number) as i64)),
+            _ => Some(self.builder.offset_imm(address, offset as i64)),
         }
     }
 
@@ -189,7 +197,7 @@ impl Lowering<'_> {
                     }
                 }
                 &Home::Memory(address, access) => {
-                    if let Some(address) = self.component_address(address, number, component) {
+                    if let Some(address) = self.component_address(place, address, component) {
                         let is_bool = number.component().is_bool();
                         let value = if is_bool { self.builder.resize(ir::Type::I8, value, false) } else { value };
                         self.builder.store(address, value, access);

@@ -16,9 +16,11 @@ use std::rc::Rc;
 use cranelift_entity::SecondaryMap;
 
 use super::diagnostics::{Checked, Diagnostics};
+use super::positions::line_directive;
 use super::source::{Location, Sources, Text};
 use super::token::{Kind, Names, Symbol, Token};
 use super::{lexer, limits};
+use crate::compiler::ir::Position;
 use crate::compiler::options::{MacroOption, Options};
 use directive::Conditional;
 use include::{Header, Includes};
@@ -81,13 +83,13 @@ struct Preprocessor<'a, 'b> {
 }
 
 pub fn preprocess(session: &mut Session, source: &[u8], input: Input) -> Checked<Preprocessed> {
-    let (headers, macros) = match input {
-        Input::Program(headers) => (headers, &session.options.macros[..]),
-        Input::Rendered => (&[][..], &[][..]),
+    let (name, headers, macros) = match input {
+        Input::Program(headers) => ("<source>", headers, &session.options.macros[..]),
+        Input::Rendered => ("<binary>", &[][..], &[][..]),
     };
     let command_line = OpenFile::new(&mut session.sources, "<options>".into(), command_line(macros));
     session.diagnostics.check(limits::SOURCE_BYTES, source.len(), Location::default())?;
-    let main = OpenFile::new(&mut session.sources, "<source>".into(), Text::new(source.into()));
+    let main = OpenFile::new(&mut session.sources, name.into(), Text::new(source.into()));
     let mut preprocessor = Preprocessor {
         session,
         file: command_line,
@@ -206,13 +208,18 @@ impl Preprocessor<'_, '_> {
 }
 
 impl Preprocessed {
-    /// Text that gives these tokens and pragmas again, as [`Input::Rendered`].
-    pub fn render(&self, names: &Names) -> Vec<u8> {
+    /// Text that gives these tokens and pragmas again, as [`Input::Rendered`], at the positions that are given.
+    pub fn render(&self, names: &Names, positions: &[Position]) -> Vec<u8> {
         let mut text = Vec::with_capacity(self.tokens.len() * 4);
         let mut pragmas = self.pragmas.iter().peekable();
         for (index, token) in self.tokens.iter().enumerate() {
             while let Some((_, pragma)) = pragmas.next_if(|(before, _)| *before == index) {
                 text.extend_from_slice(format!("\n#pragma {pragma}\n").as_bytes());
+            }
+            if let Some(position) = positions.get(index)
+                && (text.last() != Some(&b' ') || positions[index - 1] != *position)
+            {
+                text.extend_from_slice(line_directive(position).as_bytes());
             }
             let spelling = names.spelling(token);
             if token.kind == Kind::String || token.kind == Kind::Character {
