@@ -2,7 +2,9 @@
 
 mod api;
 mod checking;
+mod clients;
 #[path = "../faults/mod.rs"]
 mod faults;
 #[path = "../harness/mod.rs"]
 mod harness;
+mod spirv;
