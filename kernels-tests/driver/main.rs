@@ -7,4 +7,6 @@ mod clients;
 mod faults;
 #[path = "../harness/mod.rs"]
 mod harness;
+
+mod builtins;
 mod spirv;

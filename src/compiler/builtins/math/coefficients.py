@@ -188,7 +188,7 @@ def main() -> None:
     both("SIN_HALF_TURN", "`sin r = r + r^3 P(r^2)` up to pi / 2.", lambda n: odd(mp.sin, 2 * quarter_pi, n), 4, 8)
     both("SIN", "`sin r = r + r^3 P(r^2)` up to pi / 4.", lambda n: odd(mp.sin, quarter_pi, n), 3, 6)
     both("COS", "`cos r = 1 + r^2 P(r^2)` up to pi / 4.", lambda n: even(mp.cos, quarter_pi, n), 4, 7)
-    both("ATAN", "`atan q = q + q^3 P(q^2)` up to 1.", lambda n: odd(mp.atan, 1, n), 7, 18)
+    both("ATAN", "`atan q = q + q^3 P(q^2)` up to 1.", lambda n: odd(mp.atan, 1, n), 7, 19)
     both("ASIN", "`asin s = s + s^3 P(s^2)` up to 1 / 2.", lambda n: odd(mp.asin, 0.5, n), 5, 12)
     approximation("ERF", "`erf x = x P(x^2) / Q(x^2)`.", erf(3.92, 6, 5), erf(5.93, 13, 12))
     approximation("ERFC", "`erfc x = e^(-x^2) P(x) / Q(x)`.", erfc(10.2, 4), erfc(27.4, 10))
