@@ -63,7 +63,7 @@ fn rescaling(square: Expr) -> Expr {
     square.lt(1).select(square.like(factor), factor.recip())
 }
 
-pub fn length(p: &[Expr]) -> Expr {
+fn length(p: &[Expr]) -> Expr {
     if let [x] = p {
         return x.abs();
     }

@@ -4,7 +4,7 @@ use super::from_exponent;
 use super::host::{on_host, unless_rare};
 use crate::compiler::builtins::common::{greatest, least};
 use crate::compiler::builtins::definition::FLOATS;
-use crate::compiler::builtins::expr::Expr;
+use crate::compiler::builtins::expr::{Expr, rarely};
 use crate::compiler::builtins::relational::is_finite;
 use crate::compiler::builtins::types::Number;
 
@@ -84,7 +84,14 @@ pub fn fmod(x: Expr, y: Expr) -> Expr {
     unless_rare!(rest.unless(rest.lt(0), rest + b).times_sign(x), !is_plain => libm::fmod, x, y)
 }
 
+/// The remainder and the low bits of the quotient. Any quotient that leaves less than half of `y` is the right one.
 pub fn remquo(x: Expr, y: Expr) -> [Expr; 2] {
-    let (x, y) = (x.widened(), y.widened());
-    [on_host!(libm::remainder, x, y), on_host!(|x, y| f64::from(libm::remquo(x, y).1 % 128), x, y)]
+    let (a, b) = (x.abs(), y.abs());
+    let quotient = (a / b).rint();
+    let rest = (-quotient).fma(b, a);
+    let low_bits = (quotient * (1.0 / 128.0)).floor().fma(-128, quotient);
+    let [rest, low_bits] = rarely(!(rest + rest).abs().lt(b), [rest, low_bits], || {
+        [on_host!(libm::remainder, a, b), on_host!(|a, b| f64::from(libm::remquo(a, b).1 % 128), a, b)]
+    });
+    [rest.times_sign(x), low_bits.times_sign(x).times_sign(y)]
 }

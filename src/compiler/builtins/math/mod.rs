@@ -123,7 +123,7 @@ fn long(name: &str) -> Option<Definition> {
         "lgamma" => unary(|x| on_host!(libm::lgamma, x)),
         "tgamma" => unary(|x| on_host!(libm::tgamma, x)),
         "fmod" => binary("T(T, T)", exact::fmod),
-        "remainder" => binary("T(T, T)", |x, y| on_host!(libm::remainder, x, y)),
+        "remainder" => binary("T(T, T)", |x, y| exact::remquo(x, y)[0]),
         "ldexp" => binary("T(T, N)", exact::ldexp),
         _ => return None,
     })
@@ -146,7 +146,7 @@ fn with_second_result(name: &str) -> Option<Definition> {
         "modf" => ("T(T, *T)", |x, _| exact::modf(x.widened())),
         "frexp" => ("T(T, *N)", |x, _| exact::frexp(x.widened())),
         "lgamma_r" => ("T(T, *N)", |x, _| special::lgamma_r(x)),
-        "remquo" => ("T(T, T, *N)", exact::remquo),
+        "remquo" => ("T(T, T, *N)", |x, y| outlined("remquo", [x, y].map(Expr::widened), |[x, y]| exact::remquo(x, y))),
         _ => return None,
     };
     Some(whole(FLOATS, signature, move |call| {

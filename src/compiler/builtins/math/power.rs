@@ -6,11 +6,10 @@ use super::host::{on_host, unless_rare};
 use super::logarithm::Split;
 use super::{Rounded, bounded, from_exponent, polynomial};
 use crate::compiler::builtins::expr::{Expr, rarely};
-use crate::compiler::builtins::geometric::length;
 use crate::compiler::builtins::relational::{is_finite, is_not_positive_normal};
 use crate::compiler::ir::evaluate::float_value;
 
-/// `log2 x` as a sum, since a power multiplies its error by as much as the largest exponent.
+/// `log2 x` of a positive normal number, as a sum, since a power multiplies its error by as much as the largest exponent.
 fn log2_as_sum(x: Expr) -> [Expr; 2] {
     // The logarithm of the mantissa m is 2 atanh s, where s = (m - 1) / (m + 1).
     let Split { exponent, mantissa, .. } = Split::new(x);
@@ -32,9 +31,8 @@ fn log2_as_sum(x: Expr) -> [Expr; 2] {
     [sum, low.mad(factor[0], high.mad(factor[1], high.fma(factor[0], exponent - sum)))]
 }
 
-/// `x^y` for a positive normal `x` and a finite `y`.
-fn positive_power(x: Expr, y: Expr) -> Expr {
-    let [high, low] = log2_as_sum(x);
+/// `2^(y * (high + low))` for a finite `y`.
+fn exp2_of_product(y: Expr, [high, low]: [Expr; 2]) -> Expr {
     let scale = Scale::nearest(in_range(y * (high + low), 1.0), 1.0);
     let r = y.fma(low, y.fma(high, -scale.exponent()));
     // Where the scale has been limited, `r` takes up the rest and could be anything.
@@ -44,7 +42,7 @@ fn positive_power(x: Expr, y: Expr) -> Expr {
 /// Zeros and negative bases are common enough that `adjust` mends their results without leaving the vector.
 fn power(x: Expr, y: Expr, adjust: impl FnOnce(Expr) -> Expr) -> Expr {
     let a = x.abs();
-    let usual = positive_power(a, y);
+    let usual = exp2_of_product(y, log2_as_sum(a));
     rarely(is_not_positive_normal(x) | !is_finite(y), [usual], || {
         let of_zero = y.eq(0).to(x.number).unless(y.lt(0), f64::INFINITY);
         let is_extreme = (is_not_positive_normal(a) & a.ne(0)) | !is_finite(y);
@@ -84,21 +82,18 @@ pub fn by_multiplying(x: Expr, y: Expr) -> Option<Expr> {
     )
 }
 
+/// The rounding of `1 / n` is magnified by the logarithm of `x`, so both ways make up for it.
 pub fn rootn(x: Expr, n: Expr) -> Expr {
-    fn root(x: f64, n: f64) -> f64 {
-        let is_odd = n % 2.0 != 0.0;
-        if n == 0.0 || (x < 0.0 && !is_odd) {
-            return f64::NAN;
-        }
-        let inverse = n.recip();
-        let rough = libm::pow(x.abs(), inverse);
-        // The rounding of 1 / n is magnified by the logarithm of x.
-        let correction = libm::fma(-inverse, n, 1.0) * inverse * libm::log(x.abs());
-        let root =
-            if correction.is_finite() && rough.is_finite() { libm::fma(rough, correction, rough) } else { rough };
-        if is_odd { root.copysign(x) } else { root }
+    fn of_extreme(a: f64, n: f64) -> f64 {
+        let rough = libm::pow(a, n.recip());
+        let correction = libm::fma(-n.recip(), n, 1.0) / n * libm::log(a);
+        if correction.is_finite() && rough.is_finite() { libm::fma(rough, correction, rough) } else { rough }
     }
-    on_host!(root, x, n)
+    let (a, inverse, is_odd) = (x.abs(), 1.0 / n.to(x.number), (n & 1).ne(0));
+    let [high, low] = log2_as_sum(a);
+    let usual = exp2_of_product(inverse, [high, high.mad((-inverse).fma(n.to(x.number), 1), low)]);
+    let root = unless_rare!(usual, is_not_positive_normal(a) => of_extreme, a, n);
+    root.unless(is_odd, root.times_sign(x)).unless(n.eq(0) | (x.lt(0) & !is_odd), f64::NAN)
 }
 
 pub fn cbrt(x: Expr) -> Expr {
@@ -120,9 +115,12 @@ pub fn cbrt(x: Expr) -> Expr {
 }
 
 pub fn hypot(x: Expr, y: Expr) -> Expr {
-    let usual = length(&[x, y]);
+    let (a, b, bias) = (x.abs(), y.abs(), x.number.exponent_bias());
+    // Dividing by a power of two near the larger side keeps the squares in range.
+    let larger = a.max(b).clamp(2f64.powi(1 - bias as i32), 2f64.powi(bias as i32 - 1));
+    let scale = larger.unsigned() & x.like(f64::INFINITY).unsigned();
+    let inverse = (x.like(1).unsigned() * 2 - scale).reinterpret(x.number);
+    let length = (a * inverse).mad(a * inverse, (b * inverse) * (b * inverse)).sqrt() * scale.reinterpret(x.number);
     // An infinity wins even over a NaN.
-    rarely(usual.is_nan(), [usual], || {
-        [usual.unless(x.abs().eq(f64::INFINITY) | y.abs().eq(f64::INFINITY), f64::INFINITY)]
-    })[0]
+    length.unless(a.eq(f64::INFINITY) | b.eq(f64::INFINITY), f64::INFINITY)
 }

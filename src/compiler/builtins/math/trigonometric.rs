@@ -20,60 +20,47 @@ fn negated_by_bit(x: Expr, count: Expr, bit: i64) -> Expr {
     if bit == 0 { (x.unsigned() ^ moved).reinterpret(x.number) } else { x.times_sign(moved) }
 }
 
-/// `sin(x - count * pi)`, where that angle is within pi / 2 of zero. Rounding must not take it past 1.
-fn reduced_sine(x: Expr, count: Expr) -> Expr {
-    let r = PI.reduce(x, count, 1.0);
+/// The sine of an angle within pi / 2 of zero. Rounding must not take it past 1.
+fn sine(r: Expr) -> Expr {
     bounded(SIN_HALF_TURN.odd(r, r * r), -1.0, 1.0)
 }
 
 pub fn sin(x: Expr) -> Expr {
     let n = Rounded::product(x.abs(), FRAC_1_PI, 0);
-    let usual = negated_by_bit(reduced_sine(x.abs(), n.whole), n.bits, 0).times_sign(x);
+    let usual = negated_by_bit(sine(PI.reduce(x.abs(), n.whole, 1.0)), n.bits, 0).times_sign(x);
     unless_rare!(usual, is_huge(x) => libm::sin, x)
 }
 
 pub fn cos(x: Expr) -> Expr {
     let n = Rounded::product(x.abs().fma(FRAC_1_PI, 0.5), 1.0, 0);
-    let usual = negated_by_bit(reduced_sine(x.abs(), n.whole - 0.5), n.bits, 0);
+    let usual = negated_by_bit(sine(PI.reduce(x.abs(), n.whole - 0.5, 1.0)), n.bits, 0);
     unless_rare!(usual, is_huge(x) => libm::cos, x)
 }
 
-/// The sine and cosine of `r` plus some quarter turns, but for their signs. `r` is within pi / 4 of zero.
-fn unsigned_pair(r: Expr, quarters: Expr) -> [Expr; 2] {
-    let (sine, cosine) = (SIN.odd(r, r * r), (r * r).mad(COS.at(r * r), 1));
-    let is_even = (quarters & 1).eq(0);
-    [is_even.select(sine, cosine), is_even.select(cosine, sine)]
-}
-
-fn signed_pair(r: Expr, quarters: Expr) -> [Expr; 2] {
-    let [sine, cosine] = unsigned_pair(r, quarters);
-    [negated_by_bit(sine, quarters, 1), negated_by_bit(cosine, quarters + 1, 1)]
-}
-
-/// `|x|` as a remainder and a count of quarter turns.
-fn in_quarters(x: Expr) -> (Expr, Expr) {
+/// The sine and cosine of `|x|` but for their signs, and the count of quarter turns that gives those.
+fn unsigned_pair(x: Expr) -> [Expr; 3] {
     let n = Rounded::product(x.abs(), FRAC_2_PI, 0);
-    (PI.reduce(x.abs(), n.whole, 0.5), n.bits)
+    let r = PI.reduce(x.abs(), n.whole, 0.5);
+    let (sine, cosine) = (SIN.odd(r, r * r), (r * r).mad(COS.at(r * r), 1));
+    let is_even = (n.bits & 1).eq(0);
+    [is_even.select(sine, cosine), is_even.select(cosine, sine), n.bits]
 }
 
 pub fn sincos(x: Expr) -> [Expr; 2] {
-    let (r, quarters) = in_quarters(x);
-    let [sine, cosine] = signed_pair(r, quarters);
-    rarely(is_huge(x), [sine.times_sign(x), cosine], || [on_host!(libm::sin, x), on_host!(libm::cos, x)])
+    let [sine, cosine, quarters] = unsigned_pair(x);
+    let usual = [negated_by_bit(sine, quarters, 1).times_sign(x), negated_by_bit(cosine, quarters + 1, 1)];
+    rarely(is_huge(x), usual, || [on_host!(libm::sin, x), on_host!(libm::cos, x)])
 }
 
 pub fn tan(x: Expr) -> Expr {
-    let (r, quarters) = in_quarters(x);
-    let [sine, cosine] = unsigned_pair(r, quarters);
+    let [sine, cosine, quarters] = unsigned_pair(x);
     unless_rare!(negated_by_bit(sine / cosine, quarters, 0).times_sign(x), is_huge(x) => libm::tan, x)
 }
 
 pub fn sincospi(x: Expr) -> [Expr; 2] {
-    let within_turn = (x.abs() * 0.5).floor().fma(-2, x.abs());
-    let n = Rounded::product(within_turn, 2.0, 0);
-    // Adding zero makes every zero positive, as the specification asks.
-    let [sine, cosine] = signed_pair(n.whole.fma(-0.5, within_turn) * HALF_TURN, n.bits).map(|part| part + 0.0);
-    [sine.times_sign(x), cosine]
+    // Each step is exact, and gives only positive zeros, as the specification asks.
+    let r = (x.abs() * 0.5).rint().fma(-2, x.abs());
+    [sine(r.min(1.0 - r).max(-1.0 - r) * HALF_TURN).times_sign(x), sine((0.5 - r.abs()) * HALF_TURN)]
 }
 
 pub fn tanpi(x: Expr) -> Expr {
