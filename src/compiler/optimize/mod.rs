@@ -16,6 +16,7 @@ pub mod slots;
 mod ssa;
 mod sweep;
 pub mod unroll;
+mod updates;
 pub mod waits;
 
 pub use addresses::offsets_of;
@@ -133,9 +134,9 @@ pub fn prepare(inlined: Function, objects: &Objects) -> Body {
     }
     body = body.simplified().with_canonical_loops();
     if loops::rotate_loops(&mut body.function, &body.cfg) {
-        body = Body::new(body.function).simplified().with_canonical_loops();
+        body = Body::new(body.function).simplified();
     }
-    body
+    updates::simplify_updates(body.hoisted())
 }
 
 /// What is done for each variant, once the launch's constants are in place.

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::Body;
 use super::loops::Parts;
-use crate::compiler::ir::{AccessKind, Atomic, Cast, Function, Op, Value};
+use crate::compiler::ir::{AccessKind, Atomic, Cast, Condition, Function, Op, Value};
 
 /// The loops are canonical.
 pub fn may_wait(body: &Body) -> bool {
@@ -37,11 +37,19 @@ pub fn retried_exchange(function: &Function, parts: &Parts) -> Option<Value> {
     let bits = |value: Value| function.as_cast(value, Cast::Bits).unwrap_or(value);
     let expected = bits(function[exchange].args[1]);
     let is_last_seen = match function[block].params.iter().position(|&param| param == expected) {
-        Some(index) => bits(parts.back.args[index]) == exchange,
+        // C11 leaves the expected value alone on success, when it equals the one seen.
+        Some(index) => {
+            let passed = &function[bits(parts.back.args[index])];
+            let choices = if passed.op == Op::Select { &passed.args[1..] } else { &parts.back.args[index..=index] };
+            choices.iter().any(|&choice| bits(choice) == exchange)
+                && choices.iter().all(|&choice| [exchange, expected].contains(&bits(choice)))
+        }
         None => matches!(function[expected].op, Op::Load(_)) && function[block].insts.contains(&expected),
     };
     let &[test] = function[block].terminator.operands() else { return None };
-    let tests_success = matches!(function[test].op, Op::Compare(_))
+    let repeats_when =
+        if function[block].terminator.edges()[0].target == block { Condition::Ne } else { Condition::Eq };
+    let tests_success = function[test].op == Op::Compare(repeats_when)
         && function[test].args.iter().all(|&arg| [exchange, expected].contains(&bits(arg)));
     (is_last_seen && tests_success).then_some(exchange)
 }

@@ -100,9 +100,11 @@ impl Model<'_> {
                 match tile.lanes {
                     1 => [each, 2.0, 6.0],
                     _ if is_combined => [each + 3.0 + width, 8.0 + width, 20.0],
-                    _ => [(each + 1.5) * lanes + 4.0, 12.0, 20.0],
+                    2..=16 if !is_masked => [(each + 0.8) * lanes, 4.0 * lanes, 20.0],
+                    _ => [(each + 2.5) * lanes + 4.0, 12.0, 20.0],
                 }
             }
+            Op::GlobalAddress(_) | Op::Argument(_) | Op::Query(..) => [0.0; 3],
             Op::CallHost(_) => [60.0 * lanes, 12.0, 60.0],
             Op::AnyItem => [0.5 + 0.3 * self.width(inst.args[0], tile), 2.0, 0.0],
             op => {
@@ -121,6 +123,10 @@ impl Model<'_> {
                     Op::Binary(Binary::RotateLeft, _) => (0.3, 0.9, 2.0),
                     Op::Unary(Unary::LeadingZeros | Unary::TrailingZeros | Unary::CountOnes) => (0.3, 2.5, 6.0),
                     Op::Cast(Cast::Bits) => (0.1, 0.0, 0.0),
+                    // A scalar address is mostly computed by the access itself.
+                    Op::Binary(Binary::Offset | Binary::Shl, _) | Op::Cast(Cast::SignExtend) if is_wide => {
+                        (0.05, 0.3, 1.0)
+                    }
                     Op::Select => (0.4, 0.5, 1.0),
                     _ if inst.ty.is_float() => (0.4, 0.4, 3.5),
                     _ => (0.2, 0.3, 1.0),
@@ -168,7 +174,8 @@ impl Model<'_> {
         for &block in blocks {
             let share = if block != blocks[0] && is_cold(function, block) { 0.01 } else { 1.0 };
             for &value in &function[block].insts {
-                let [cycles, count, latency] = self.weigh(value, tile);
+                let is_hoisted = !is_loop && function[value].op.is_pure() && self.shapes.get(value).lane == Some(0);
+                let [cycles, count, latency] = if is_hoisted { [0.0, 1.0, 0.0] } else { self.weigh(value, tile) };
                 (busy, size) = (busy + cycles * share, size + count);
                 let args = function[value].args.iter().map(|&arg| ready[arg]);
                 let (start, carried) = args.fold((0.0f32, None), |(start, carried), arg| {

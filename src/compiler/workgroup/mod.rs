@@ -123,6 +123,9 @@ pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
     let body = axes::choose_axes(body, setting);
     let mut body = strips::strip_loops(body, setting);
     streams::mark_streams(&mut body, setting);
+    if std::env::var_os("CRANECL_DUMP").is_some() {
+        eprintln!("ITEM {}", body.function);
+    }
     let divergence = Divergence::new(&body, [true; 3]);
     let mut cuts = cuts::cut(&divergence);
     private::place_slots(&mut cuts, setting);

@@ -53,7 +53,7 @@ pub fn choose(body: &Body, setting: &Setting, extent: [u32; 2]) -> Plan {
     let records = Records::find(&linearised, &shapes, &setting.objects);
     let model = Model { body: &linearised, shapes: &shapes, records: &records, generator: setting.generator };
 
-    let single = Shapes::new(body, Tile::SINGLE, [0, 1], 1);
+    let single = Shapes::new(body, Tile { lanes: least, rows: 1 }, [0, 1], 1);
     let mut ranked = vec![(Tile::SINGLE, Model { body, shapes: &single, ..model }.estimate(Tile::SINGLE).cycles)];
     for (vectors, rows) in [(1, 1), (2, 1), (1, 2), (4, 1), (2, 2), (1, 4), (8, 1), (4, 2), (2, 4), (1, 8)] {
         let tile = Tile { lanes: least * vectors, rows };

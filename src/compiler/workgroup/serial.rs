@@ -1,10 +1,13 @@
 //! Atomics and calls into the host, which work-items make one at a time.
 
+use super::sites::Site;
 use super::widen::Widener;
 use crate::compiler::ir::{Access, Atomic, Binary, Builder, Condition, Op, Space, Type, Unary, Value, Values};
 
 /// Room in the arena for one vector of arguments or results.
 const VECTOR_BYTES: i32 = 8 * Type::MAX_LANES as i32;
+/// More lanes than this make their atomics in a loop.
+const MAX_UNROLLED_LANES: u8 = 16;
 /// Room for four arguments and a result.
 pub const SCRATCH_BYTES: u64 = 5 * VECTOR_BYTES as u64;
 
@@ -19,6 +22,8 @@ impl Widener<'_> {
                 one_item(self.b, inst.op, inst.ty, &args)
             } else if let Some(result) = self.combined(value, row, mask) {
                 result
+            } else if let (Op::Atomic(_, space), None, ..=MAX_UNROLLED_LANES) = (inst.op, mask, self.tile.lanes) {
+                self.unrolled(value, row, space)
             } else {
                 self.each_lane(value, operands, row, mask)
             };
@@ -41,6 +46,22 @@ impl Widener<'_> {
         let before = one_item(self.b, inst.op, ty, &args);
         let (before, earlier) = (self.b.splat(before, self.tile.lanes), self.exclusive_scan(op, own, identity));
         Some(self.b.binary(op, before, earlier))
+    }
+
+    fn unrolled(&mut self, value: Value, row: u8, space: Space) -> Value {
+        let (inst, address) = (&self.source[value], self.source[value].args[0]);
+        let (stride, first) = (self.shapes.get(address).lane, self.first(address, row));
+        let addresses =
+            self.lane_addresses(Site { address, row, access: Access::plain(space), stride, first, mask: None });
+        let operands = &inst.args[1..inst.op.mask_position().expect("it can be masked")];
+        let vectors: Values = operands.iter().map(|&operand| self.vector(operand, row)).collect();
+        let one = |(lane, address): (u8, Value)| {
+            let args: Values =
+                [address].into_iter().chain(vectors.iter().map(|&vector| self.b.extract(vector, lane))).collect();
+            one_item(self.b, inst.op, inst.ty, &args)
+        };
+        let results: Values = (0..).zip(addresses).map(one).collect();
+        self.b.pack(&results)
     }
 
     /// Passes the vectors through the arena, and loops over the active lanes.

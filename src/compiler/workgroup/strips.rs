@@ -177,6 +177,22 @@ fn add_main_loop(body: &mut Body, strip: &Strip, setting: &Setting) {
         .clone();
 
     let main = function.funnel(&[], copies[0].0);
+    // Both ways past the main loop meet before the work-items part again, so that one region follows.
+    let ending = std::mem::take(&mut function[rest].terminator);
+    let carried: Vec<Value> = ending.uses().collect();
+    let (meeting, mut skipped) = (function.new_block(), Values::new());
+    let mut met = ending.clone();
+    met.map_uses(|value| function.add_param(meeting, function.ty(value)));
+    function[meeting].terminator = met;
+    function[rest].terminator = Terminator::Jump(Edge { target: meeting, args: Values::from_vec(carried) });
+    skipped.push(function.constant(Type::BOOL, (ending.edges()[0].target == header).into()));
+    for edge in ending.edges() {
+        let unused = edge.args.iter().map(|&arg| function.undef(function.ty(arg)));
+        if edge.target == header { skipped.extend_from_slice(&entry.args) } else { skipped.extend(unused) }
+    }
+    if strip.is_interchanged {
+        function.append(meeting, Op::Barrier, Type::VOID, &[]);
+    }
     let ty = function.ty(counter.param);
     let passed = function.add_param(main, ty);
     let edge =
@@ -184,7 +200,7 @@ fn add_main_loop(body: &mut Body, strip: &Strip, setting: &Setting) {
     function.build(preheader, |b| {
         let (distance, zero) = (shared_distance(b, strip, setting), b.int(ty, 0));
         let enters = b.compare(Condition::SLt, zero, distance);
-        b.branch(enters, edge(&entry.args, zero), entry.clone());
+        b.branch(enters, edge(&entry.args, zero), Edge { target: meeting, args: skipped });
 
         b.switch_to(main);
         let promise = NoWrap { signed: strip.reading == Reading::Signed, unsigned: strip.reading == Reading::Unsigned };
