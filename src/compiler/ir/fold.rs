@@ -289,6 +289,14 @@ fn compare(b: &mut Builder, condition: Condition, ty: Type, x: Value, y: Value) 
         });
         return Some(b.select(chooser, then, otherwise));
     }
+    if let (Eq | Ne, Some((first, these)), Some((second, those))) =
+        (condition, two_constants(b, x), two_constants(b, y))
+        && these == those
+        && these[0] != these[1]
+    {
+        let differ = b.binary(Binary::Xor, first, second);
+        return Some(if condition == Ne { differ } else { b.not(differ) });
+    }
     if operand != Type::I64 {
         return None;
     }

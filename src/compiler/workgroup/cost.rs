@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 use super::records::Records;
 use super::shapes::{Shapes, Tile};
 use super::widen::is_cold;
-use crate::compiler::ir::{Atomic, Binary, Block, Cast, Function, Loop, Op, Space, Unary, Value};
+use crate::compiler::ir::{Atomic, Binary, Block, Cast, Function, Loop, Op, Space, Type, Unary, Value};
 use crate::compiler::optimize::Body;
 use crate::compiler::optimize::slots::accessed_type;
 use crate::compiler::target::Generator;
@@ -56,9 +56,18 @@ impl Model<'_> {
         f32::from(tile.lanes) / f32::from(self.generator.lanes()) * if widest == Some(64) { 2.0 } else { 1.0 }
     }
 
+    /// Whether an access will compute this itself, from a base and an index of 32 bits.
+    fn is_address_part(&self, value: Value) -> bool {
+        let function = self.function();
+        let extended = function.as_binary_imm(value, Binary::Shl).map_or(value, |(shifted, _)| shifted);
+        let is_index = function.ty(value) == Type::PTR && function.as_extension(extended).is_some();
+        is_index || matches!(function[value].op, Op::Index | Op::Binary(Binary::Offset, _))
+    }
+
     fn registers(&self, value: Value, tile: Tile) -> f32 {
         let is_vector = tile.lanes > 1 && self.shapes.get(value).lane.is_none();
-        if is_vector { self.width(value, tile) * self.rows(value, tile) } else { 0.0 }
+        let share = if self.is_address_part(value) { 0.5 } else { 1.0 };
+        if is_vector { share * self.width(value, tile) * self.rows(value, tile) } else { 0.0 }
     }
 
     /// The cycles that an instruction occupies, the instructions that it becomes, and its latency.
@@ -123,10 +132,7 @@ impl Model<'_> {
                     Op::Binary(Binary::RotateLeft, _) => (0.3, 0.9, 2.0),
                     Op::Unary(Unary::LeadingZeros | Unary::TrailingZeros | Unary::CountOnes) => (0.3, 2.5, 6.0),
                     Op::Cast(Cast::Bits) => (0.1, 0.0, 0.0),
-                    // A scalar address is mostly computed by the access itself.
-                    Op::Binary(Binary::Offset | Binary::Shl, _) | Op::Cast(Cast::SignExtend) if is_wide => {
-                        (0.05, 0.3, 1.0)
-                    }
+                    _ if self.is_address_part(value) => (0.05, 0.03, 0.0),
                     Op::Select => (0.4, 0.5, 1.0),
                     _ if inst.ty.is_float() => (0.4, 0.4, 3.5),
                     _ => (0.2, 0.3, 1.0),
@@ -169,7 +175,13 @@ impl Model<'_> {
         let (mut busy, mut size, mut longest) = (1.0, 0.0, 0.0f32);
         // When each value is ready, counted from the start of the trip, and from the loop's own values.
         let mut ready = SecondaryMap::<Value, (f32, Option<f32>)>::new();
-        function[blocks[0]].params.iter().for_each(|&param| ready[param].1 = Some(0.0));
+        let back = function[blocks[blocks.len() - 1]].terminator.edges().iter().find(|edge| edge.target == blocks[0]);
+        for (&param, &next) in function[blocks[0]].params.iter().zip(back.iter().flat_map(|edge| &edge.args)) {
+            let is_counter = function
+                .as_binary(next, Binary::Add)
+                .is_some_and(|(own, step)| own == param && self.shapes.get(step).lane == Some(0));
+            ready[param].1 = (!is_counter).then_some(0.0);
+        }
         let mut recurrence = 0.0f32;
         for &block in blocks {
             let share = if block != blocks[0] && is_cold(function, block) { 0.01 } else { 1.0 };
@@ -191,10 +203,8 @@ impl Model<'_> {
             for edge in function[block].terminator.edges() {
                 for (&param, &arg) in function[edge.target].params.iter().zip(&edge.args) {
                     if edge.target == blocks[0] {
-                        let is_counter = function[arg].args.contains(&param);
-                        let own = if is_counter { self.weigh(arg, tile)[2] } else { ready[arg].1.unwrap_or(0.0) };
-                        recurrence = recurrence.max(own);
-                    } else if ready[arg].0 > ready[param].0 {
+                        recurrence = recurrence.max(ready[arg].1.unwrap_or(0.0));
+                    } else if ready[arg] > ready[param] {
                         ready[param] = ready[arg];
                     }
                 }

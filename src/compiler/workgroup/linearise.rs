@@ -12,6 +12,26 @@ use crate::compiler::optimize::Body;
 /// Up to this many pure instructions cost less to run for no work-item than to jump over.
 const MAX_UNSKIPPED: usize = 14;
 
+/// Where a loop's test is `a && b` and the work-items agree on one half, makes that half a branch of its own.
+pub fn split_mixed_exits(divergence: &Divergence) -> Option<Body> {
+    let (source, cfg, mut split) = (&divergence.body.function, &divergence.body.cfg, None);
+    for &block in cfg.order.iter().filter(|&&block| divergence.visits[block].is_divergent) {
+        let Terminator::Branch(test, edges) = &source[block].terminator else { continue };
+        let is_exit = cfg.innermost(block).is_some_and(|id| !cfg.contains(id, edges[1].target));
+        let Some((a, b)) = source.as_binary(*test, Binary::And).filter(|_| is_exit) else { continue };
+        let Some([agreed, own]) =
+            [[a, b], [b, a]].into_iter().find(|&[agreed, _]| !divergence.varies_at(agreed, block))
+        else {
+            continue;
+        };
+        let function = split.get_or_insert_with(|| source.clone());
+        let rest = function.new_block();
+        function[rest].terminator = Terminator::Branch(own, edges.clone());
+        function[block].terminator = Terminator::Branch(agreed, [rest.into(), edges[1].clone()]);
+    }
+    split.map(|function| Body::new(function).with_canonical_loops())
+}
+
 pub fn linearise(divergence: &Divergence) -> Body {
     let cfg = &divergence.body.cfg;
     let mut function = divergence.body.function.clone();

@@ -51,21 +51,24 @@ pub struct Tuning {
 
 impl Default for Tuning {
     fn default() -> Tuning {
-        Tuning { width: Width::Usual, interchanges: true, streams: false }
+        Tuning { width: Width::default(), interchanges: true, streams: false }
     }
 }
 
-/// Which tile to take, beside the one that the cost model likes best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Width {
-    Usual,
-    Wider,
-    Narrower,
-    Reshaped,
+/// Which tile to take, counted from the one that the cost model likes best.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Width {
+    /// How often to double the number of work-items, or to halve it if negative.
+    doublings: i8,
+    /// Whether to take the second best shape of that size.
+    is_reshaped: bool,
 }
 
 impl Width {
-    const ALL: [Width; 4] = [Width::Usual, Width::Wider, Width::Narrower, Width::Reshaped];
+    fn neighbours(self) -> [Width; 3] {
+        let resized = |step: i8| Width { doublings: self.doublings + step, is_reshaped: false };
+        [resized(1), resized(-1), Width { is_reshaped: !self.is_reshaped, ..self }]
+    }
 }
 
 /// What all the passes know of one variant, and what they lay out in its arena.
@@ -151,9 +154,14 @@ pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
 
     let tuning = setting.tuning;
     setting.alternatives.extend(setting.may_stream.then_some(Tuning { streams: !tuning.streams, ..tuning }));
-    setting
-        .alternatives
-        .extend(Width::ALL.into_iter().filter(|width| widths.contains(width)).map(|width| Tuning { width, ..tuning }));
+    setting.alternatives.extend(
+        tuning
+            .width
+            .neighbours()
+            .into_iter()
+            .filter(|width| widths.contains(width))
+            .map(|width| Tuning { width, ..tuning }),
+    );
     setting
         .alternatives
         .extend(setting.may_interchange.then_some(Tuning { interchanges: !tuning.interchanges, ..tuning }));

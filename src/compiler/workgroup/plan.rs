@@ -2,7 +2,7 @@
 
 use super::cost::Model;
 use super::divergence::Divergence;
-use super::linearise::linearise;
+use super::linearise::{linearise, split_mixed_exits};
 use super::records::Records;
 use super::shapes::{Shapes, Tile};
 use super::{Setting, Width};
@@ -14,6 +14,8 @@ use crate::compiler::optimize::waits::may_wait;
 const MAX_SIZE: f32 = 2500.0;
 /// A larger tile must be this much quicker.
 const MARGIN: f32 = 0.96;
+/// The cost model is not trusted to within this factor, so such a tile is worth timing.
+const DOUBT: f32 = 3.0;
 
 pub struct Plan {
     pub tile: Tile,
@@ -21,12 +23,15 @@ pub struct Plan {
     pub least_lanes: u8,
     /// The region with masks in place of its divergent branches, if the tile has lanes.
     pub linearised: Option<Body>,
-    /// Whether each [`Width`] other than the present one would choose another tile.
+    /// The neighbouring widths that would choose another tile.
     pub alternatives: Vec<Width>,
 }
 
 pub fn with_masks(body: &Body) -> Body {
-    let divergence = Divergence::new(body, [true, false, false]);
+    let mut divergence = Divergence::new(body, [true, false, false]);
+    if let Some(split) = split_mixed_exits(&divergence) {
+        divergence = Divergence::new(&split, [true, false, false]);
+    }
     if divergence.has_divergent_branch() {
         linearise(&divergence)
     } else {
@@ -79,7 +84,8 @@ pub fn choose(body: &Body, setting: &Setting, extent: [u32; 2]) -> Plan {
         eprintln!("{}\n{ranked:?}", linearised.function);
     }
     let tile = pick(&ranked, setting.tuning.width);
-    let alternatives = Width::ALL.into_iter().filter(|&width| pick(&ranked, width) != tile).collect();
+    let alternatives =
+        setting.tuning.width.neighbours().into_iter().filter(|&width| pick(&ranked, width) != tile).collect();
     Plan { tile, least_lanes: least, linearised: (tile.lanes > 1).then_some(linearised), alternatives }
 }
 
@@ -91,13 +97,18 @@ fn pick(ranked: &[(Tile, f32)], width: Width) -> Tile {
             .filter(|&(tile, _)| fits(tile))
             .reduce(|best, next| if next.1 < best.1 * MARGIN { next } else { best })
     };
-    let (usual, cycles) = best(&|_| true).expect("one work-item at a time always works");
+    let (mut tile, cycles) = best(&|_| true).expect("one work-item at a time always works");
     let area = |tile: Tile| u32::from(tile.lanes) * u32::from(tile.rows);
-    let other = match width {
-        Width::Usual => None,
-        Width::Wider => best(&|tile| area(tile) > area(usual) && (usual.lanes == 1 || area(tile) == 2 * area(usual))),
-        Width::Narrower => best(&|tile| area(tile) < area(usual) && (tile.lanes == 1 || 2 * area(tile) == area(usual))),
-        Width::Reshaped => best(&|tile| area(tile) == area(usual) && tile != usual),
-    };
-    other.filter(|&(_, other)| other < 2.5 * cycles).map_or(usual, |(tile, _)| tile)
+    let other =
+        |fits: &dyn Fn(Tile) -> bool| best(fits).filter(|&(_, other)| other < DOUBT * cycles).map(|(tile, _)| tile);
+    for _ in 0..width.doublings.unsigned_abs() {
+        let sizes = ranked.iter().map(|&(tile, _)| area(tile));
+        let next = if width.doublings > 0 {
+            sizes.filter(|&size| size > area(tile)).min()
+        } else {
+            sizes.filter(|&size| size < area(tile)).max()
+        };
+        tile = other(&|other| Some(area(other)) == next).unwrap_or(tile);
+    }
+    other(&|other| width.is_reshaped && area(other) == area(tile) && other != tile).unwrap_or(tile)
 }
