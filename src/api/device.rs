@@ -42,7 +42,8 @@ fn partition(device: &Device, properties: In<isize>) -> Result<(Vec<usize>, Vec<
     ensure!(units > 1, CL_INVALID_VALUE, "a device with one compute unit cannot be partitioned");
     let counts = match *properties.as_slice() {
         [CL_DEVICE_PARTITION_EQUALLY, each @ (1..), 0] => {
-            ensure!(each as usize <= units, CL_DEVICE_PARTITION_FAILED, "the device has only {units} compute units");
+            ensure!(each as usize <= units, CL_INVALID_DEVICE_PARTITION_COUNT, "there are only {units} compute units");
+            ensure!(each as usize != units, CL_DEVICE_PARTITION_FAILED, "one part would be the whole device");
             vec![each as usize; units / each as usize]
         }
         [CL_DEVICE_PARTITION_BY_COUNTS, ref counts @ .., 0] => {

@@ -181,7 +181,9 @@ fn execution(query: cl_device_info) -> Option<Info> {
 
 #[expect(non_upper_case_globals)]
 fn arithmetic(query: cl_device_info) -> Option<Info> {
-    const IEEE: cl_device_fp_config = CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA;
+    // Only conversions can ask for the directed roundings.
+    const IEEE: cl_device_fp_config =
+        CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF | CL_FP_FMA;
     let native_width = |bytes: cl_uint| (cl_uint::from(settings().generator.lanes()) * 4 / bytes).clamp(1, 16).into();
     Some(match query {
         CL_DEVICE_SINGLE_FP_CONFIG => (IEEE | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT).into(),

@@ -96,6 +96,7 @@ entry_points!(
     fn clGetKernelArgInfo(kernel: Handle<Kernel>, index: cl_uint, query: cl_kernel_arg_info) -> Result<Info> {
         let kernel = kernel.get()?;
         let arg = arg_info(&kernel, index)?;
+        ensure!(kernel.program.has_arg_info(), CL_KERNEL_ARG_INFO_NOT_AVAILABLE, "build with -cl-kernel-arg-info");
         let text = |text: &Option<String>| {
             text.as_ref()
                 .map(Info::text)

@@ -198,7 +198,7 @@ entry_points!(
     ) -> Result<()> {
         let program = handle.get()?;
         check_request(&program.devices, count, devices, callback, data)?;
-        announce(program.build(&options.text().unwrap_or_default())?, handle, callback, data)
+        announce(program.build(options.text().as_deref())?, handle, callback, data)
     }
 
     #[core("1.2")]
@@ -216,7 +216,7 @@ entry_points!(
         let program = handle.get()?;
         check_request(&program.devices, count, devices, callback, data)?;
         let headers = headers(&program.context, header_count, header_programs, header_names)?;
-        announce(program.compile(&options.text().unwrap_or_default(), &headers)?, handle, callback, data)
+        announce(program.compile(options.text().as_deref(), &headers)?, handle, callback, data)
     }
 
     #[core("1.2")]

@@ -35,6 +35,7 @@ enum Origin {
 struct State {
     status: cl_build_status,
     options: String,
+    has_arg_info: bool,
     log: String,
     constants: Constants,
     binary: Binary,
@@ -46,8 +47,16 @@ type Compiled<T> = std::result::Result<T, compiler::Error>;
 impl Program {
     fn new(context: &Shared<Context>, devices: Vec<Shared<Device>>, origin: Origin) -> Shared<Program> {
         let binary = if let Origin::Binary(binary) = &origin { binary.clone() } else { Binary::default() };
-        let (options, log, constants) = Default::default();
-        let state = Mutex::new(State { status: CL_BUILD_NONE, options, log, constants, binary, executable: None });
+        let (options, has_arg_info, log, constants) = Default::default();
+        let state = Mutex::new(State {
+            status: CL_BUILD_NONE,
+            options,
+            has_arg_info,
+            log,
+            constants,
+            binary,
+            executable: None,
+        });
         Object::new(Program { context: context.clone(), devices, origin, state })
     }
 
@@ -82,6 +91,11 @@ impl Program {
 
     pub fn options(&self) -> String {
         self.state.lock().options.clone()
+    }
+
+    /// The specification requires `-cl-kernel-arg-info`. As in PoCL, a build given null options has it too.
+    pub fn has_arg_info(&self) -> bool {
+        self.source().is_none() || self.state.lock().has_arg_info
     }
 
     pub fn log(&self) -> String {
@@ -130,9 +144,9 @@ impl Program {
     }
 
     /// The outer error refuses the call, and changes nothing. The inner one is how the build ended.
-    pub fn build(&self, options: &str) -> Result<Result> {
+    pub fn build(&self, options: Option<&str>) -> Result<Result> {
         ensure!(!matches!(self.origin, Origin::Link), CL_INVALID_OPERATION, "the program came from clLinkProgram");
-        self.run(Stage::Build, options, |constants, log| {
+        self.run(Stage::Build, options, |options, constants, log| {
             let units = match &self.origin {
                 Origin::Binary(binary) => binary.units.clone(),
                 _ => vec![self.compile_unit(&[], options, constants, log)?],
@@ -141,10 +155,10 @@ impl Program {
         })
     }
 
-    pub fn compile(&self, options: &str, headers: &[Header]) -> Result<Result> {
+    pub fn compile(&self, options: Option<&str>, headers: &[Header]) -> Result<Result> {
         let has_input = matches!(self.origin, Origin::Source(_) | Origin::Spirv(..));
         ensure!(has_input, CL_INVALID_OPERATION, "the program has neither source nor SPIR-V");
-        self.run(Stage::Compile, options, |constants, log| {
+        self.run(Stage::Compile, options, |options, constants, log| {
             let units = vec![self.compile_unit(headers, options, constants, log)?];
             Ok(Binary { kind: CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, units })
         })
@@ -167,7 +181,7 @@ impl Program {
         }
         let kind = if is_library { CL_PROGRAM_BINARY_TYPE_LIBRARY } else { CL_PROGRAM_BINARY_TYPE_EXECUTABLE };
         let program = Program::new(context, devices, Origin::Link);
-        let outcome = program.run(Stage::Link, options, |_, _| Ok(Binary { kind, units }))?;
+        let outcome = program.run(Stage::Link, Some(options), |_, _, _| Ok(Binary { kind, units }))?;
         Ok((program, outcome))
     }
 
@@ -190,13 +204,13 @@ impl Program {
     fn run(
         &self,
         stage: Stage,
-        options: &str,
-        produce: impl FnOnce(Constants, &mut String) -> Compiled<Binary> + Send,
+        options: Option<&str>,
+        produce: impl FnOnce(&str, Constants, &mut String) -> Compiled<Binary>,
     ) -> Result<Result> {
         let constants = self.begin(stage, options)?;
         let mut log = String::new();
         let compile = || {
-            let mut binary = produce(constants, &mut log)?;
+            let mut binary = produce(options.unwrap_or_default(), constants, &mut log)?;
             if binary.kind != CL_PROGRAM_BINARY_TYPE_EXECUTABLE {
                 return Ok((binary, None));
             }
@@ -233,19 +247,20 @@ impl Program {
         }))
     }
 
-    fn begin(&self, stage: Stage, options: &str) -> Result<Constants> {
+    fn begin(&self, stage: Stage, options: Option<&str>) -> Result<Constants> {
         let mut state = self.state.lock();
         ensure!(state.status != CL_BUILD_IN_PROGRESS, CL_INVALID_OPERATION, "the program is already being built");
         let is_free = state.executable.as_ref().is_none_or(|executable| Arc::strong_count(executable) == 1);
         ensure!(is_free, CL_INVALID_OPERATION, "the program still has kernel objects");
-        if let Err(refusal) = parse(options, stage) {
+        let text = options.unwrap_or_default();
+        let parsed = parse(text, stage).inspect_err(|refusal| {
             // Clients print the log whatever the error was, so a program that has no build to lose explains.
             if state.status != CL_BUILD_SUCCESS {
                 state.log = format!("{refusal}\n");
             }
-            return Err(refusal);
-        }
-        (state.status, state.options, state.executable) = (CL_BUILD_IN_PROGRESS, options.into(), None);
+        })?;
+        state.has_arg_info = parsed.kernel_arg_info || options.is_none();
+        (state.status, state.options, state.executable) = (CL_BUILD_IN_PROGRESS, text.into(), None);
         Ok(state.constants.clone())
     }
 }
