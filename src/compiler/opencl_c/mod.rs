@@ -24,7 +24,6 @@ use std::sync::Arc;
 
 use super::module::Module;
 use super::options::Options;
-use diagnostics::Diagnostics;
 use preprocess::{Input, Session};
 
 pub struct Compilation {
@@ -48,8 +47,7 @@ pub fn compile_portable(source: &[u8], options: &Options) -> Compilation {
 }
 
 fn translate(source: &[u8], input: Input, options: &Options) -> Compilation {
-    let (sources, names, diagnostics) = (source::Sources::default(), token::Names::new(), Diagnostics::new(options));
-    let mut session = Session { options, sources, names, diagnostics };
+    let mut session = Session::new(options);
     let (mut module, mut portable) = (None, Arc::default());
     if let Ok(preprocessed) = preprocess::preprocess(&mut session, source, input) {
         let (mut tree, kernels) = parse::parse(&mut session, &preprocessed);
@@ -61,5 +59,5 @@ fn translate(source: &[u8], input: Input, options: &Options) -> Compilation {
             module = Some(lower::module(tree, kernels));
         }
     }
-    Compilation { log: session.diagnostics.render(&session.sources, &session.names), module, portable }
+    Compilation { log: session.log(), module, portable }
 }

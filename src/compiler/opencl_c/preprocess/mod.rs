@@ -35,6 +35,16 @@ pub struct Session<'a> {
     pub diagnostics: Diagnostics,
 }
 
+impl Session<'_> {
+    pub fn new(options: &Options) -> Session<'_> {
+        Session { options, sources: Sources::default(), names: Names::new(), diagnostics: Diagnostics::new(options) }
+    }
+
+    pub fn log(&self) -> String {
+        self.diagnostics.render(&self.sources, &self.names)
+    }
+}
+
 #[derive(Default)]
 pub struct Preprocessed {
     /// The last is [`Kind::End`].
