@@ -48,6 +48,11 @@ impl Parser<'_, '_> {
         }
     }
 
+    /// A scalar constant as one node, which may be used many times at no cost.
+    pub(super) fn folded(&mut self, value: ExprId) -> Checked<Option<ExprId>> {
+        self.tree.scalar_constant(value).map(|bits| self.constant(self.ty(value), bits, self.at(value))).transpose()
+    }
+
     pub(super) fn is_null(&self, value: ExprId) -> bool {
         let ty = self.ty(value);
         (ty.is_integer() || self.tree.types.pointee(ty).is_some_and(Type::is_void))

@@ -66,6 +66,7 @@ impl Parser<'_, '_> {
         let (mut attributes, mut derivations) = (specifiers.attributes.clone(), Derivations::new());
         let name = self.derivations(&mut derivations, &mut attributes)?;
         let (mut ty, mut params) = (self.apply_vector_size(specifiers.ty, &mut attributes)?, None);
+        let mut implied_space = specifiers.pointee_space;
         for (at, derivation) in derivations.into_iter().rev() {
             match derivation {
                 Derivation::Pointer(_) if params.is_some() => {
@@ -77,11 +78,9 @@ impl Parser<'_, '_> {
                     return self.fail(at, format!("there are no pointers to, or arrays of, {}", self.quoted(ty)));
                 }
                 Derivation::Pointer(qualifiers) => {
-                    let space = if self.version >= 200 { Space::Generic } else { Space::Private };
-                    ty = Type {
-                        kind: self.tree.types.pointer(ty.in_space(ty.space.unwrap_or(space))).kind,
-                        ..qualifiers
-                    };
+                    let default = if self.version >= 200 { Space::Generic } else { Space::Private };
+                    let space = ty.space.or(implied_space.take()).unwrap_or(default);
+                    ty = Type { kind: self.tree.types.pointer(ty.in_space(space)).kind, ..qualifiers };
                 }
                 Derivation::Array(length) => ty = self.array_type(ty, length, at)?,
             }

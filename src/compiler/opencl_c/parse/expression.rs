@@ -36,6 +36,12 @@ impl Parser<'_, '_> {
         self.tree.integer_constant(value).map_or_else(|| self.fail(at, "expected an integer constant expression"), Ok)
     }
 
+    /// A constant, or the ends of a range `a ... b`.
+    pub(super) fn integer_range(&mut self) -> Checked<[i128; 2]> {
+        let least = self.integer_constant()?;
+        Ok([least, if self.eat(Kind::Ellipsis) { self.integer_constant()? } else { least }])
+    }
+
     pub(super) fn expression(&mut self) -> Checked<ExprId> {
         let mut left = self.assignment()?;
         while self.peek() == Kind::Comma {

@@ -133,14 +133,17 @@ impl Parser<'_, '_> {
         // The first is for this list, and the others for the aggregates inside it whose braces are left out.
         let (mut path, mut length, mut has_excess) = (vec![Cursor { ty, offset, index: 0 }], 0, false);
         while self.peek() != Kind::CloseBrace {
+            let mut repeats = 0;
             if matches!(self.peek(), Kind::Dot | Kind::OpenBracket) {
                 path.truncate(1);
-                self.designators(&mut path)?;
+                repeats = self.designators(&mut path)?;
                 self.expect(Kind::Equal)?;
             }
-            if self.target(&path).is_some() {
+            if let Some((element, _)) = self.target(&path) {
                 length = length.max(path[0].index + 1);
+                let first = flat.initializer.entries.len();
                 self.element_initializer(&mut path, flat)?;
+                self.repeat_backward(first, repeats, self.tree.types.size(element), flat)?;
                 self.step(&mut path);
             } else {
                 if !std::mem::replace(&mut has_excess, true) {
@@ -153,6 +156,20 @@ impl Parser<'_, '_> {
             }
         }
         Ok(length)
+    }
+
+    /// Copies the entries from `first` on to as many earlier elements, for a designator `[a ... b]`.
+    fn repeat_backward(&mut self, first: usize, repeats: u64, stride: u64, flat: &mut Flattened) -> Checked<()> {
+        for index in (first..flat.initializer.entries.len()).filter(|_| repeats > 0) {
+            let (offset, value) = flat.initializer.entries[index];
+            let Some(value) = self.folded(value)? else {
+                return self.fail(self.at(value), "a range of elements takes only scalar constants");
+            };
+            self.initial_bytes += repeats as usize * size_of::<(u64, ExprId)>();
+            self.check_limit(limits::INITIAL_BYTES, self.initial_bytes, self.at(value))?;
+            flat.initializer.entries.extend((1..=repeats).map(|back| (offset - back * stride, value)));
+        }
+        Ok(())
     }
 
     fn skip_element(&mut self) -> Checked<()> {
@@ -221,7 +238,8 @@ impl Parser<'_, '_> {
         }
     }
 
-    fn designators(&mut self, path: &mut Vec<Cursor>) -> Checked<()> {
+    /// A range of elements leaves the cursor at its last, and gives how many come before that.
+    fn designators(&mut self, path: &mut Vec<Cursor>) -> Checked<u64> {
         loop {
             let (at, depth) = (self.advance(), path.len() - 1);
             if self.token(at).kind == Kind::Dot {
@@ -233,20 +251,23 @@ impl Parser<'_, '_> {
                     path[depth + level].index = index as u64;
                 }
             } else {
-                let index = self.integer_constant()?;
+                let [least, index] = self.integer_range()?;
                 self.expect(Kind::CloseBracket)?;
                 let Some((element, length)) = self.tree.types.element(path[depth].ty) else {
                     return self.fail(at, format!("{} is not an array", self.quoted(path[depth].ty)));
                 };
-                if index < 0 || index >= length.unwrap_or(u64::MAX).into() {
+                if least < 0 || least > index || index >= length.unwrap_or(u64::MAX).into() {
                     return self.fail(at, format!("index {index} is outside the array"));
                 }
                 // Refuses an index that would make the array too large.
                 self.array_type(element, Some(index as u64), at)?;
                 path[depth].index = index as u64;
+                if least < index {
+                    return Ok((index - least) as u64);
+                }
             }
             if !matches!(self.peek(), Kind::Dot | Kind::OpenBracket) {
-                return Ok(());
+                return Ok(0);
             }
             self.descend(path)?;
         }

@@ -2,8 +2,9 @@
 
 use super::Parser;
 use super::expression::Arguments;
+use super::record::first_fitting;
 use crate::compiler::builtins::{self, Number};
-use crate::compiler::ir::evaluate;
+use crate::compiler::ir::{Space, evaluate};
 use crate::compiler::opencl_c::diagnostics::Checked;
 use crate::compiler::opencl_c::token::Kind;
 use crate::compiler::opencl_c::tree::{At, ExprId, ExprKind, Swizzle};
@@ -26,6 +27,10 @@ enum Intrinsic<'a> {
     Bytes {
         is_fill: bool,
     },
+    Load,
+    Store,
+    /// Stores the wrapped result of this operator, and says whether it differs from the true one.
+    Overflow(Kind),
     SwapBytes(Number),
     RotateRight(Number),
     /// A built-in, the type that its first argument is converted to, and that of its result.
@@ -61,6 +66,11 @@ impl Intrinsic<'_> {
             "nan" => Float(Number::DOUBLE, f64::NAN),
             "memcpy" | "memmove" => Bytes { is_fill: false },
             "memset" => Bytes { is_fill: true },
+            "nontemporal_load" => Load,
+            "nontemporal_store" => Store,
+            "add_overflow" => Overflow(Kind::Plus),
+            "sub_overflow" => Overflow(Kind::Minus),
+            "mul_overflow" => Overflow(Kind::Star),
             "bswap" => SwapBytes(sized.filter(|&number| number != Number::UCHAR)?),
             "rotateright" => RotateRight(sized?),
             "rotateleft" => Library("rotate", Some(sized?), None),
@@ -121,7 +131,7 @@ impl Parser<'_, '_> {
     }
 
     fn offset_of(&mut self, at: At) -> Checked<ExprId> {
-        let ty = self.type_name()?.in_space(crate::compiler::ir::Space::Private);
+        let ty = self.type_name()?.in_space(Space::Private);
         self.expect(Kind::Comma)?;
         let pointer = self.tree.types.pointer(ty);
         let (null, name) = (self.constant(pointer, 0, at)?, self.name()?);
@@ -155,6 +165,12 @@ impl Parser<'_, '_> {
                 let arguments = self.list(&[to, from, size]);
                 self.node(ExprKind::Bytes { arguments, is_fill }, self.ty(to), at)?
             }
+            (Intrinsic::Load, &[pointer]) => self.value(|this| this.dereference(pointer, at))?,
+            (Intrinsic::Store, &[value, pointer]) => {
+                let place = self.dereference(pointer, at)?;
+                self.assign(place, value, at)?
+            }
+            (Intrinsic::Overflow(operator), &[a, b, result]) => return self.overflow(operator, [a, b], result, at),
             (Intrinsic::SwapBytes(number), &[value]) => {
                 let (value, count) = (self.coerce(value, number.into())?, number.bytes() as u8);
                 let bytes = self.reinterpret(value, Number::UCHAR.with_width(count).into(), at)?;
@@ -209,10 +225,42 @@ impl Parser<'_, '_> {
         if !matches!(parts.len(), 2 | 3 | 4 | 8 | 16) {
             return Ok(None);
         }
-        let mut result = self.vector_of(vector.with_width(parts.len() as u8), &parts, at)?;
-        for first in [first_b, first_a] {
-            result = self.node(ExprKind::Comma(first, result), self.ty(result), at)?;
+        let result = self.vector_of(vector.with_width(parts.len() as u8), &parts, at)?;
+        self.after(&[first_a, first_b], result, at).map(Some)
+    }
+
+    /// A value that is computed once some others have been.
+    fn after(&mut self, earlier: &[ExprId], value: ExprId, at: At) -> Checked<ExprId> {
+        earlier.iter().try_rfold(value, |rest, &first| self.node(ExprKind::Comma(first, rest), self.ty(value), at))
+    }
+
+    /// The operands must have the result's type, or be constants that it holds.
+    fn overflow(&mut self, operator: Kind, operands: [ExprId; 2], result: ExprId, at: At) -> Checked<Option<ExprId>> {
+        let place = self.dereference(result, at)?;
+        let (ty, number) = (self.ty(place).unqualified(), self.ty(place).held_as());
+        let fits = |value: i128| first_fitting(&[number, Number::LONG], value, value) == ty;
+        let suits = |&operand: &ExprId| self.ty(operand) == ty || self.tree.integer_constant(operand).is_some_and(fits);
+        if !ty.is_integer() || ty == Type::BOOL || !operands.iter().all(suits) {
+            return Ok(None);
         }
-        Ok(Some(result))
+        let [a, b] = [self.convert(operands[0], ty)?, self.convert(operands[1], ty)?];
+        let ((first_a, a), (first_b, b)) = (self.evaluate_once(a)?, self.evaluate_once(b)?);
+        let [x, y] = [self.convert(a, Type::SIZE)?, self.convert(b, Type::SIZE)?];
+        let wrapped = self.binary(operator, x, y, at)?;
+        let wrapped = self.convert(wrapped, ty)?;
+        // A sum overflows if saturating changes it, and a product if its high half is more than a sign.
+        let (name, expected) = match operator {
+            Kind::Plus => ("add_sat", wrapped),
+            Kind::Minus => ("sub_sat", wrapped),
+            _ if number.signed => {
+                let last_bit = self.constant(Type::INT, (number.component().bits() - 1).into(), at)?;
+                ("mul_hi", self.binary(Kind::ShiftRight, wrapped, last_bit, at)?)
+            }
+            _ => ("mul_hi", self.constant(ty, 0, at)?),
+        };
+        let exact = self.library_intrinsic(name, None, None, &[a, b], at)?;
+        let differs = self.binary(Kind::BangEqual, exact, expected, at)?;
+        let (store, differs) = (self.assign(place, wrapped, at)?, self.truth(differs)?);
+        self.after(&[first_a, first_b, store], differs, at).map(Some)
     }
 }

@@ -191,8 +191,8 @@ impl Parser<'_, '_> {
 
     /// Two expressions with one value: the first computes it, and the second recalls it.
     pub(super) fn evaluate_once(&mut self, value: ExprId) -> Checked<(ExprId, ExprId)> {
-        if self.tree.constant(value).is_some() {
-            return Ok((value, value));
+        if let Some(folded) = self.folded(value)? {
+            return Ok((folded, folded));
         }
         let (local, at) = (self.new_local(self.ty(value)), self.at(value));
         let place = self.node(ExprKind::Local(local), self.tree.locals[local].ty, at)?;

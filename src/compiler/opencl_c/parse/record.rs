@@ -162,6 +162,11 @@ impl Parser<'_, '_> {
         let mut attributes = Attributes::default();
         self.attributes(&mut attributes)?;
         let (start, tag) = (self.cursor, self.eat_name());
+        let has_base = self.peek() == Kind::Colon && self.starts_type(self.cursor + 1);
+        let base = (has_base && self.eat(Kind::Colon)).then(|| self.type_name()).transpose()?;
+        if base.is_some_and(|base| !base.is_integer()) {
+            return self.fail(start, "an enumeration's underlying type must be an integer");
+        }
         match (tag.and_then(|tag| self.tagged(tag)), self.peek()) {
             (None, Kind::OpenBrace) => self.advance(),
             (None, _) if tag.is_some() => return Ok(Number::UINT.into()),
@@ -176,7 +181,7 @@ impl Parser<'_, '_> {
             if self.eat(Kind::Equal) {
                 value = self.integer_constant()?;
             }
-            let ty = first_fitting(&[Number::INT, Number::UINT, Number::LONG], value, value);
+            let ty = base.unwrap_or(first_fitting(&[Number::INT, Number::UINT, Number::LONG], value, value));
             self.declare(name, Meaning::Constant(ty, value as u64))?;
             (least, greatest, value) = (least.min(value), greatest.max(value), value + 1);
             if !self.eat(Kind::Comma) || self.peek() == Kind::CloseBrace {
@@ -187,7 +192,7 @@ impl Parser<'_, '_> {
         self.attributes(&mut attributes)?;
         use Number as N;
         let sizes = [N::UCHAR, N::CHAR, N::USHORT, N::SHORT, N::UINT, N::INT, N::ULONG, N::LONG];
-        let ty = first_fitting(&sizes[if attributes.is_packed { 0 } else { 4 }..], least, greatest);
+        let ty = base.unwrap_or(first_fitting(&sizes[if attributes.is_packed { 0 } else { 4 }..], least, greatest));
         self.bind_tag(tag, ty);
         Ok(ty)
     }

@@ -4,7 +4,7 @@ use super::attribute::Attributes;
 use super::predeclared::Storage;
 use super::{Keyword, Meaning, Parser};
 use crate::compiler::builtins::Number;
-use crate::compiler::ir::{Layout, Scalar};
+use crate::compiler::ir::{Layout, Scalar, Space};
 use crate::compiler::module::ImageAccess;
 use crate::compiler::opencl_c::diagnostics::{Checked, Reported};
 use crate::compiler::opencl_c::token::Kind;
@@ -21,6 +21,8 @@ pub struct Specifiers {
     pub spelled: Option<At>,
     /// Whether the type is a struct or union that is defined here with no tag.
     pub is_untagged_record: bool,
+    /// The address space of the object in a `typeof`. A pointer points there, but a variable is not put there.
+    pub pointee_space: Option<Space>,
 }
 
 /// The words that make up the base type.
@@ -80,6 +82,7 @@ impl Parser<'_, '_> {
             attributes: Attributes::default(),
             spelled: None,
             is_untagged_record: false,
+            pointee_space: None,
         };
         loop {
             self.qualifiers(&mut all.ty, &mut all.attributes)?;
@@ -109,7 +112,7 @@ impl Parser<'_, '_> {
                     (base, all.is_untagged_record) = (Some(ty), !is_tagged);
                 }
                 Keyword::Enum => (base, all.spelled) = (Some(self.enum_specifier()?), Some(at)),
-                Keyword::Typeof => base = Some(self.parenthesized(Self::type_of)?),
+                Keyword::Typeof => base = Some(self.parenthesized(|this| this.type_of(&mut all))?),
                 Keyword::Access(mode) => {
                     if access.replace((at, mode)).is_some_and(|(_, earlier)| earlier != mode) {
                         return self.fail(at, "multiple access qualifiers");
@@ -204,12 +207,12 @@ impl Parser<'_, '_> {
         })
     }
 
-    /// The operand of `typeof`. An object's address space is no part of the answer.
-    fn type_of(&mut self) -> Checked<Type> {
+    fn type_of(&mut self, all: &mut Specifiers) -> Checked<Type> {
         if self.starts_type(self.cursor) {
             return self.type_name();
         }
         let operand = self.unevaluated(Self::expression)?;
+        all.pointee_space = self.ty(operand).space;
         Ok(Type { space: None, ..self.ty(operand) })
     }
 

@@ -196,11 +196,7 @@ impl Parser<'_, '_> {
 
     fn case_label(&mut self, keyword: Keyword) -> Checked<Label> {
         let (at, label) = (self.advance(), self.state().new_label());
-        let mut range = None;
-        if keyword == Keyword::Case {
-            let least = self.integer_constant()?;
-            range = Some([least, if self.eat(Kind::Ellipsis) { self.integer_constant()? } else { least }]);
-        }
+        let range = (keyword == Keyword::Case).then(|| self.integer_range()).transpose()?;
         let Some(switch) = &mut self.state().switch else {
             return self.fail(at, format!("'{}' is not in a switch statement", self.text(at)));
         };

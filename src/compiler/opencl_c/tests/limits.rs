@@ -53,6 +53,7 @@ fn else_if_ladders_and_runs_of_labels_have_no_limit() {
 fn large_objects_are_refused() {
     assert_refused(&build("typedef int A[1L << 30][1L << 40];", "").log, limits::OBJECT_BYTES);
     assert_refused(&build("constant char a[] = { [1L << 32] = 1 };", "").log, limits::INITIAL_BYTES);
+    assert_refused(&build("constant char a[] = { [0 ... 1L << 32] = 1 };", "").log, limits::INITIAL_BYTES);
     assert_refused(&build("typedef int __attribute__((aligned(1 << 20))) T;", "").log, limits::ALIGNMENT);
 }
 
