@@ -6,7 +6,7 @@ use codespan_reporting::diagnostic::{Diagnostic, Label, LabelStyle, Severity};
 use codespan_reporting::files::{self, Files};
 use codespan_reporting::term;
 
-use super::limits::Limit;
+use super::limits::{EXCEEDED, Limit};
 use super::source::{Location, Position, Sources};
 use super::token::Names;
 use crate::compiler::options::Options;
@@ -85,7 +85,7 @@ impl Diagnostics {
 
     #[cold]
     fn exceeded(&mut self, limit: Limit, location: Location) -> Reported {
-        self.fatal(location, format!("limit exceeded: more than {} {}", limit.most, limit.counts))
+        self.fatal(location, format!("{EXCEEDED}: more than {} {}", limit.most, limit.counts))
     }
 
     fn add(&mut self, report: Report) -> Reported {

@@ -7,6 +7,9 @@ pub struct Limit {
     pub counts: &'static str,
 }
 
+/// How the message about each starts.
+pub const EXCEEDED: &str = "limit exceeded";
+
 pub const SOURCE_BYTES: Limit = Limit { most: 1 << 28, counts: "bytes of source, with its includes" };
 pub const INCLUDE_DEPTH: Limit = Limit { most: 200, counts: "levels of #include" };
 pub const INCLUDES: Limit = Limit { most: 1 << 16, counts: "#include directives" };

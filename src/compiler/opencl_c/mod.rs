@@ -37,7 +37,15 @@ pub struct Compilation {
 
 /// `headers` are the names and texts given to `clCompileProgram`.
 pub fn compile(source: &[u8], headers: &[(String, Vec<u8>)], options: &Options) -> Compilation {
-    translate(source, Input::Program(headers), options)
+    let mut compilation = translate(source, Input::Program(headers), options);
+    // Some drivers compile OpenCL C 3.0 by default, so programs that come from them may not ask for it.
+    if compilation.module.is_none() && options.standard.is_none() && !compilation.log.contains(limits::EXCEEDED) {
+        let newer = Options { standard: Some(300), ..options.clone() };
+        if translate(source, Input::Program(headers), &newer).module.is_some() {
+            compilation.log += "note: the default is OpenCL C 1.2; this program compiles with -cl-std=CL3.0\n";
+        }
+    }
+    compilation
 }
 
 /// Compiles a [`Compilation::portable`], with the options that it was made with.

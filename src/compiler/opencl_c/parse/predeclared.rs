@@ -80,7 +80,7 @@ pub fn meaning(name: &[u8], version: u32) -> Option<Meaning> {
     }
     let name = str::from_utf8(name).ok()?;
     (keyword(name, version).map(Meaning::Keyword))
-        .or_else(|| type_named(name, version).map(|kind| Meaning::Type(Type::of(kind))))
+        .or_else(|| type_named(name).map(|kind| Meaning::Type(Type::of(kind))))
         .or_else(|| enumerator(name).map(|(ty, value)| Meaning::Constant(ty, value)))
 }
 
@@ -156,15 +156,15 @@ pub fn number_named(name: &str) -> Option<Number> {
     }
 }
 
-fn type_named(name: &str, version: u32) -> Option<TypeKind> {
+fn type_named(name: &str) -> Option<TypeKind> {
     Some(match name {
         "sampler_t" => TypeKind::Sampler,
         "event_t" => TypeKind::Event,
-        "reserve_id_t" if version >= 200 => TypeKind::ReserveId,
+        "reserve_id_t" => TypeKind::ReserveId,
         "cl_mem_fence_flags" | "memory_order" | "memory_scope" => TypeKind::Number(Number::UINT),
-        "atomic_flag" if version >= 200 => TypeKind::Atomic(Number::INT),
+        "atomic_flag" => TypeKind::Atomic(Number::INT),
         _ => match (name.strip_prefix("atomic_"), IMAGE_NAMES.iter().find(|(known, _)| *known == name)) {
-            (Some(value), _) if version >= 200 => {
+            (Some(value), _) => {
                 TypeKind::Atomic(number_named(value).filter(|number| number.width == 1 && number.bytes() >= 4)?)
             }
             (_, Some(&(_, shape))) => TypeKind::Image(shape, ImageAccess::ReadOnly),

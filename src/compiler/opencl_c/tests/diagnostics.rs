@@ -72,6 +72,12 @@ fn reporting_stops_after_twenty_errors() {
 }
 
 #[test]
+fn a_program_that_needs_a_newer_version_is_told_so() {
+    let hints = |source, options| build(source, options).log.contains("compiles with -cl-std=CL3.0");
+    assert!(hints("global int count;", "") && !hints("global int count;", "-cl-std=CL1.2") && !hints("int int;", ""));
+}
+
+#[test]
 fn line_directives_rename_and_renumber() {
     assert!(build("#line 70 \"other.cl\"\n\nint;  @", "").log.contains("other.cl:71:7"));
 }
