@@ -1,8 +1,9 @@
-//! From a work-group's IR to machine code: one legaliser, and then Cranelift or our own x86 generator.
+//! From a work-group's IR to machine code: one legaliser and scheduler, and then Cranelift or our own x86 generator.
 
 mod code;
 mod cranelift;
 mod legalize;
+mod schedule;
 #[cfg(test)]
 mod tests;
 mod x86;
@@ -15,13 +16,15 @@ use super::target::Generator;
 
 /// Compiles a function of at most six `I64` parameters and no results, whose control flow is reducible.
 pub fn compile(function: Function, generator: Generator) -> Result<Code, Error> {
-    let legal = legalize::legalize(&function, generator);
+    let mut legal = legalize::legalize(&function, generator);
     drop(function);
+    let cfg = ir::Cfg::new(&legal);
+    schedule::schedule(&mut legal, &cfg, generator.vector_registers());
     if cfg!(debug_assertions) {
         ir::verify(&legal).map_err(|fault| Error::Bug(format!("after legalisation, {fault}")))?;
     }
     Code::new(&match generator {
-        Generator::Scalar | Generator::Cranelift => cranelift::compile(&legal)?,
-        Generator::Avx2 => x86::compile(&legal)?,
+        Generator::Scalar | Generator::Cranelift => cranelift::compile(&legal, &cfg)?,
+        Generator::Avx2 => x86::compile(&legal, &cfg)?,
     })
 }

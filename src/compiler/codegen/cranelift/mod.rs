@@ -13,14 +13,14 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{CodegenError, Context, FinalizedRelocTarget};
 
 use crate::compiler::Error;
-use crate::compiler::ir::Function;
+use crate::compiler::ir::{Cfg, Function};
 
 static HOST: LazyLock<Result<OwnedTargetIsa, String>> = LazyLock::new(|| {
     let mut flags = settings::builder();
     for (name, value) in [
-        ("opt_level", "speed"),
-        // It knows nothing of volatile accesses, and our optimiser has forwarded the others.
-        ("enable_alias_analysis", "false"),
+        // Its optimiser knows nothing of volatile accesses, and puts interleaved chains one after another.
+        // Without it, kernels compile in two thirds of the time and run a fifth faster.
+        ("opt_level", "none"),
         ("enable_verifier", if cfg!(test) { "true" } else { "false" }),
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),
@@ -31,9 +31,9 @@ static HOST: LazyLock<Result<OwnedTargetIsa, String>> = LazyLock::new(|| {
     cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())
 });
 
-pub(super) fn compile(function: &Function) -> Result<Vec<u8>, Error> {
+pub(super) fn compile(function: &Function, cfg: &Cfg) -> Result<Vec<u8>, Error> {
     let isa = HOST.as_ref().map_err(|reason| Error::Unsupported(format!("this processor: {reason}")))?;
-    let mut context = Context::for_function(translate::translate(function, isa.default_call_conv()));
+    let mut context = Context::for_function(translate::translate(function, cfg, isa.default_call_conv()));
     let compiled = context.compile(&**isa, &mut ControlPlane::default()).map_err(|error| match error.inner {
         CodegenError::ImplLimitExceeded | CodegenError::CodeTooLarge => Error::Limit("the size of a kernel".into()),
         other => Error::Bug(format!("Cranelift: {other:?}")),

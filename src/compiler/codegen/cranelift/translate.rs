@@ -8,6 +8,7 @@ use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{self as clif, AbiParam, AtomicRmwOp, BlockArg, InstBuilder, MemFlagsData, types};
 use cranelift_codegen::isa::CallConv;
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::vector::X86;
@@ -25,9 +26,12 @@ pub(super) struct Translator<'a> {
     blocks: SecondaryMap<Block, Option<clif::Block>>,
     host: clif::SigRef,
     scratch: Option<clif::StackSlot>,
+    /// The block ahead of the innermost loop in hand, if constants are to be made there.
+    preheader: Option<clif::Block>,
+    hoisted: FxHashMap<(Value, clif::Block), clif::Value>,
 }
 
-pub(super) fn translate(source: &Function, convention: CallConv) -> clif::Function {
+pub(super) fn translate(source: &Function, cfg: &Cfg, convention: CallConv) -> clif::Function {
     let signature = |params, results| clif::Signature {
         params: vec![AbiParam::new(types::I64); params],
         returns: vec![AbiParam::new(types::I64); results],
@@ -36,10 +40,18 @@ pub(super) fn translate(source: &Function, convention: CallConv) -> clif::Functi
     let mut target = clif::Function::with_name_signature(Default::default(), signature(source.params().len(), 0));
     let host = target.import_signature(signature(4, 1));
     let at = FuncCursor::new(&mut target);
-    let mut this =
-        Translator { source, at, values: SecondaryMap::new(), blocks: SecondaryMap::new(), host, scratch: None };
-    let order = Cfg::new(source).order;
-    for &block in &order {
+    let mut this = Translator {
+        source,
+        at,
+        values: SecondaryMap::new(),
+        blocks: SecondaryMap::new(),
+        host,
+        scratch: None,
+        preheader: None,
+        hoisted: FxHashMap::default(),
+    };
+    let order = &cfg.order;
+    for &block in order {
         let new = this.at.func.dfg.make_block();
         this.at.func.layout.append_block(new);
         if source[block].cold && block != Function::ENTRY {
@@ -50,8 +62,10 @@ pub(super) fn translate(source: &Function, convention: CallConv) -> clif::Functi
             this.values[param] = Some(this.at.func.dfg.append_block_param(new, type_of(source.ty(param))));
         }
     }
-    for &block in &order {
+    for &block in order {
         this.at.goto_bottom(this.blocks[block].expect("it is reachable"));
+        let inner = cfg.innermost(block).filter(|&id| !X86 && cfg.loops[id].is_innermost && !source[block].cold);
+        this.preheader = inner.and_then(|id| this.blocks[cfg.idom(cfg.loops[id].header)?]);
         for &value in &source[block].insts {
             this.values[value] = this.instruction(value);
         }
@@ -86,11 +100,32 @@ impl Translator<'_> {
 
     pub(super) fn value(&mut self, value: Value) -> clif::Value {
         let (source, ty) = (self.source, self.source.ty(value));
+        // x86 reads a constant from memory for nothing. Elsewhere a loop is better off with it in a register.
+        if let Some(preheader) = self.preheader
+            && source[value].op.is_constant()
+            && (ty.is_vector() || ty.is_float())
+        {
+            return self.hoisted_constant(value, preheader);
+        }
         match source[value].op {
             Op::Const(bits) => self.constant(ty, bits),
             Op::Lanes(list) => self.vector_constant(ty, |lane| source.lists[list][lane]),
             _ => self.values[value].expect("a definition comes before its uses"),
         }
+    }
+
+    fn hoisted_constant(&mut self, constant: Value, preheader: clif::Block) -> clif::Value {
+        if let Some(&known) = self.hoisted.get(&(constant, preheader)) {
+            return known;
+        }
+        let position = self.at.position();
+        self.at.goto_last_inst(preheader);
+        self.preheader = None;
+        let made = self.value(constant);
+        self.preheader = Some(preheader);
+        self.at.set_position(position);
+        self.hoisted.insert((constant, preheader), made);
+        made
     }
 
     fn edge(&mut self, edge: &Edge) -> (clif::Block, Vec<BlockArg>) {

@@ -160,6 +160,14 @@ impl Legalizer<'_> {
         }
         match op {
             Offset => self.binary(Add, a, b),
+            // An inversion moves outwards, where a selection or an `And` takes it in for nothing.
+            Xor if is_vector
+                && ty.is_bool()
+                && let Some((inverse, other)) = self.either_inverse(a, b) =>
+            {
+                let difference = self.binary(Xor, inverse, other);
+                self.not(difference)
+            }
             Add | Sub if is_vector && let Some(mask) = self.counted_mask(b) => {
                 self.emit_binary(if op == Add { Sub } else { Add }, a, mask)
             }
@@ -169,9 +177,14 @@ impl Legalizer<'_> {
                 if matches!(op, SMin | UMin) { self.select(less, a, b) } else { self.select(less, b, a) }
             }
             SDiv | SRem | UDiv | URem => self.divide(op, ty.bits(), a, b),
+            Mul if self.b.bits(b) == Some(ty.ones()) => {
+                let zero = self.like(a, 0);
+                self.binary(Sub, zero, a)
+            }
             SMulHigh | UMulHigh if !is_wide => self.multiply_high_32(op == SMulHigh, a, b),
             SMulHigh | UMulHigh if is_vector && features.full_integers => self.binary_by_lane(op, a, b),
             SMulHigh | UMulHigh if is_vector => self.multiply_high_64(op == SMulHigh, a, b),
+            Mul if is_vector && let Some(product) = self.multiply_by_shifts(a, b) => product,
             Mul if is_vector && is_wide && !features.full_integers => self.multiply_64(a, b),
             Shl | SShr | UShr | RotateLeft if is_vector => self.shift(op, a, b),
             // Cranelift shifts by a scalar, so what is made of scalars must be seen to be one.
@@ -184,6 +197,10 @@ impl Legalizer<'_> {
             },
             _ => self.emit_binary(op, a, b),
         }
+    }
+
+    fn either_inverse(&self, a: Value, b: Value) -> Option<(Value, Value)> {
+        [(a, b), (b, a)].into_iter().find_map(|(x, y)| Some((self.inverse_of(x)?, y)))
     }
 
     /// For a mask extended to 0 or 1, the same as 0 or -1.
@@ -236,6 +253,24 @@ impl Legalizer<'_> {
             (Shl, Some(1)) => self.emit_binary(Add, a, a),
             _ => self.emit_binary(op, a, count),
         }
+    }
+
+    /// The product with a constant that is a power of two, or the sum or difference of two.
+    fn multiply_by_shifts(&mut self, a: Value, b: Value) -> Option<Value> {
+        let (ty, bits) = (self.b.ty(a), self.b.bits(b).filter(|&bits| bits != 0)?);
+        let lowest = 1u64 << bits.trailing_zeros();
+        let (op, rest) = [(Add, bits - lowest), (Sub, bits.wrapping_add(lowest) & ty.ones())]
+            .into_iter()
+            .find(|(_, rest)| rest.count_ones() <= 1)?;
+        // One multiplication of 32-bit lanes beats three simpler instructions.
+        if ty.bits() == 32 && lowest > 1 && rest != 0 {
+            return None;
+        }
+        let [high, low] = [rest, lowest].map(|power| match power {
+            0 => self.like(a, 0),
+            _ => self.imm(Shl, a, power.trailing_zeros().into()),
+        });
+        Some(self.binary(op, high, low))
     }
 
     fn multiply_halves(&mut self, signed: bool, a: Value, b: Value) -> Value {

@@ -1,8 +1,8 @@
 //! Whole functions: more live values than registers, in loops and branches, across calls.
 
 use super::operations::{Signature, lanewise};
-use super::{Case, generators, shapes};
-use crate::compiler::ir::{Binary, Cast, Condition, Edge, Op, Type, Value};
+use super::{Case, GLOBAL, generators, shapes};
+use crate::compiler::ir::{Binary, Cast, Condition, Edge, NoWrap, Op, Type, Value};
 
 extern "C" fn mix(a: u64, b: u64, c: u64, d: u64) -> u64 {
     // Formatting uses vector registers and an aligned stack.
@@ -37,7 +37,7 @@ impl Writer {
     fn statements(&mut self, count: usize, depth: u32) {
         for _ in 0..count {
             let result = match self.case.random.below(40) {
-                0 if depth > 0 => self.repeat(depth - 1),
+                0 if depth > 0 => self.repeat(|this| this.statements(15, depth - 1)),
                 1 if depth > 0 => self.branch(depth - 1),
                 2 => {
                     let args = [(); 4].map(|()| self.value(Type::I64));
@@ -54,7 +54,7 @@ impl Writer {
         }
     }
 
-    fn repeat(&mut self, depth: u32) -> Value {
+    fn repeat(&mut self, body: impl FnOnce(&mut Self)) -> Value {
         let [header, exit] = [(); 2].map(|()| self.case.b.new_block());
         let mut initial = vec![self.case.b.int(Type::I32, 0)];
         initial.extend((0..6).map(|_| self.case.random.pick(&self.live)));
@@ -64,7 +64,7 @@ impl Writer {
         b.jump(Edge { target: header, args: initial.into() });
         b.switch_to(header);
         self.live.extend(&carried);
-        self.statements(15, depth);
+        body(self);
         let mut next = self.edge_args(&carried);
         let b = &mut self.case.b;
         next[0] = b.binary_imm(Binary::Add, carried[0], 1);
@@ -116,6 +116,49 @@ fn random_programs_match_the_interpreter() {
             }
         }
         case.check(generator, 4);
+    }
+}
+
+/// The scheduler reorders long blocks in loops. This one also reads what it has just written.
+#[test]
+fn a_long_loop_body_keeps_its_meaning() {
+    let mut signatures = lanewise();
+    signatures.retain(|(op, ty, args)| {
+        *op != Op::Cast(Cast::Bits) && args.iter().chain([ty]).all(|ty| ty.is_bool() || ty.bits() == 32)
+    });
+    for (seed, (generator, lanes)) in (0..).zip(shapes(&[8, 16, 32, 64])) {
+        let mut writer = Writer { case: Case::new(seed), signatures: signatures.clone(), lanes, live: Vec::new() };
+        let ty = Type::I32.with_lanes(lanes);
+        let (first, cell) = (writer.case.input(ty), writer.case.b.params()[1]);
+        writer.case.output(first);
+        writer.live.push(first);
+        let last = writer.repeat(|writer| {
+            for _ in 0..4 {
+                let old = writer.case.b.load(ty, cell, GLOBAL);
+                writer.live.push(old);
+                writer.statements(12, 0);
+                let term = writer.value(ty);
+                let new = writer.case.b.binary(Binary::Add, old, term);
+                writer.case.b.store(cell, new, GLOBAL);
+            }
+        });
+        writer.case.output(last);
+        writer.case.check(generator, 3);
+    }
+}
+
+#[test]
+fn vectors_are_multiplied_by_constants() {
+    for (generator, lanes) in shapes(&[8]) {
+        let mut case = Case::new(0);
+        for ty in super::INTEGERS.map(|ty| ty.with_lanes(lanes)) {
+            for factor in (-9..=17).chain([24, 255, i32::MAX.into(), i64::MIN, i64::MAX, 3 << 40]) {
+                let args = [case.input(ty), case.b.int(ty, factor)];
+                let product = case.emit(Op::Binary(Binary::Mul, NoWrap::NONE), ty, &args);
+                case.output(product);
+            }
+        }
+        case.check(generator, 3);
     }
 }
 

@@ -9,10 +9,10 @@ use regalloc2::RegallocOptions;
 use regalloc2::checker::Checker;
 
 use crate::compiler::Error;
-use crate::compiler::ir::Function;
+use crate::compiler::ir::{Cfg, Function};
 
-pub(super) fn compile(function: &Function) -> Result<Vec<u8>, Error> {
-    let (program, machine) = (select::select(function), program::machine());
+pub(super) fn compile(function: &Function, cfg: &Cfg) -> Result<Vec<u8>, Error> {
+    let (program, machine) = (select::select(function, cfg), program::machine());
     let options = RegallocOptions { validate_ssa: cfg!(test), ..RegallocOptions::default() };
     let allocation = regalloc2::run(&program, &machine, &options)
         .map_err(|error| Error::Bug(format!("register allocation: {error}")))?;

@@ -55,14 +55,17 @@ struct Selector<'a> {
     block: Block,
     epoch: u32,
     preheader: Option<Block>,
+    /// The instructions ahead of it in its block.
+    earlier: &'a [Value],
+    /// Vector constants that later instructions read from a register, which is still to be loaded.
+    pending: Vec<(Value, VReg)>,
 }
 
-pub fn select(function: &Function) -> Program {
-    let cfg = Cfg::new(function);
-    let (facts, last_epochs) = analyse(function, &cfg);
+pub fn select(function: &Function, cfg: &Cfg) -> Program {
+    let (facts, last_epochs) = analyse(function, cfg);
     let mut this = Selector {
         function,
-        cfg: &cfg,
+        cfg,
         facts,
         program: Program::default(),
         pool: FxHashMap::default(),
@@ -70,6 +73,8 @@ pub fn select(function: &Function) -> Program {
         block: Function::ENTRY,
         epoch: 0,
         preheader: None,
+        earlier: &[],
+        pending: Vec::new(),
     };
     let nodes = this.lay_out();
     let size =
@@ -223,11 +228,13 @@ impl Selector<'_> {
                 }
             }
         });
-        for &value in function[block].insts.iter().rev() {
+        for (index, &value) in function[block].insts.iter().enumerate().rev() {
+            self.earlier = &function[block].insts[..index];
             if self.facts[value].register.is_some() || function[value].op.has_effect() {
                 self.epoch = self.facts[value].epoch;
                 self.in_order(|this| this.instruction(value));
             }
+            self.load_pending();
         }
         let params: Vec<VReg> = function[block].params.iter().map(|&param| self.register(param)).collect();
         if block == Function::ENTRY {

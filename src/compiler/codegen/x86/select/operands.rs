@@ -59,7 +59,7 @@ impl Selector<'_> {
         self.push(code, &args[..=inputs.len()]);
     }
 
-    /// The register of a value. A constant gets a new one for each use, since the allocator would spill it.
+    /// The register of a value. A constant gets a new one for each run of uses, since the allocator would spill it.
     pub(super) fn register(&mut self, value: Value) -> VReg {
         let (root, size) = (self.root(value), self.size(self.root(value)));
         if let Some(register) = self.facts[root].register {
@@ -68,9 +68,15 @@ impl Selector<'_> {
         let ty = self.function.ty(root);
         match self.function.bits(root) {
             Some(bits) if is_general(ty) => self.integer(bits),
-            Some(0) => self.zero(),
-            Some(bits) if bits == ty.ones() => self.fill(Code::VEX_Vpcmpeqd_ymm_ymm_ymmm256, Size::Ymm),
-            _ if self.function[root].op.is_constant() => self.constant_register(self.constant_bytes(root)),
+            _ if self.function[root].op.is_constant() => self.pending_register(root).unwrap_or_else(|| {
+                let register = self.temporary(size);
+                if self.earlier_uses(root) > 0 {
+                    self.pending.push((root, register));
+                } else {
+                    self.load_constant(register, root);
+                }
+                register
+            }),
             _ => {
                 let register = self.temporary(size);
                 *self.facts[root].register.insert(register)
@@ -88,14 +94,41 @@ impl Selector<'_> {
         self.compute(code, size, &[Arg::Immediate(kind, bits as i64)])
     }
 
-    pub(super) fn zero(&mut self) -> VReg {
-        self.fill(Code::VEX_Vpxor_xmm_xmm_xmmm128, Size::Xmm)
+    /// How many of the few instructions ahead of the one in hand take this constant.
+    fn earlier_uses(&self, constant: Value) -> usize {
+        self.earlier.iter().rev().take(4).filter(|&&value| self.function[value].args.contains(&constant)).count()
     }
 
-    fn fill(&mut self, code: Code, size: Size) -> VReg {
-        let result = self.temporary(size);
-        self.program.push(Kind::Fill(code), &[Arg::Def(result, size)]);
-        result
+    fn pending_register(&self, constant: Value) -> Option<VReg> {
+        self.pending.iter().find(|pending| pending.0 == constant).map(|pending| pending.1)
+    }
+
+    /// Loads the constants whose run of uses starts here.
+    pub(super) fn load_pending(&mut self) {
+        for index in (0..self.pending.len()).rev() {
+            if self.earlier_uses(self.pending[index].0) == 0 {
+                let (constant, register) = self.pending.swap_remove(index);
+                self.load_constant(register, constant);
+            }
+        }
+    }
+
+    pub(super) fn clear(&mut self, register: VReg) {
+        self.program.push(Kind::Fill(Code::VEX_Vpxor_xmm_xmm_xmmm128), &[Arg::Def(register, Size::Xmm)]);
+    }
+
+    fn load_constant(&mut self, register: VReg, constant: Value) {
+        let result = Arg::Def(register, Size::Ymm);
+        match self.function.bits(constant) {
+            Some(0) => self.clear(register),
+            Some(bits) if bits == self.function.ty(constant).ones() => {
+                self.program.push(Kind::Fill(Code::VEX_Vpcmpeqd_ymm_ymm_ymmm256), &[result])
+            }
+            _ => {
+                let source = self.constant_source(self.constant_bytes(constant), Size::Ymm);
+                self.push(Code::VEX_Vmovups_ymm_ymmm256, &[result, source]);
+            }
+        }
     }
 
     fn constant_bytes(&self, constant: Value) -> [u8; VECTOR_BYTES] {
@@ -143,6 +176,10 @@ impl Selector<'_> {
         if let Some(address) = self.folded_load(value) {
             address
         } else if self.function[root].op.is_constant() && !is_general(self.function.ty(root)) {
+            // Two loads a cycle cannot feed four arithmetic units, so a run of uses shares one.
+            if self.pending_register(root).is_some() || self.preheader.is_none() && self.earlier_uses(root) >= 3 {
+                return self.input(value);
+            }
             self.constant_source(self.constant_bytes(root), self.size(value))
         } else {
             Arg::Any(self.register(value), self.size(value))

@@ -115,7 +115,14 @@ impl Selector<'_> {
                 (a, b) = (b, a);
             }
         }
+        let is_one_less = |less: Value, than: Value| {
+            self.operands_of(less, Binary::Add).is_some_and(|(x, step)| x == than && self.immediate(step) == Some(-1))
+        };
         let forms = match op {
+            Binary::And if is_one_less(a, b) || is_one_less(b, a) => {
+                let bits = self.source(if is_one_less(a, b) { b } else { a });
+                return self.define(sized(size, [VEX_Blsr_r32_rm32, VEX_Blsr_r64_rm64]), value, &[bits]);
+            }
             Binary::Add if self.is_foldable(b) => ADD,
             Binary::Add => {
                 let address = Arg::Memory(self.sum(a, b, 0, false));
@@ -236,11 +243,29 @@ impl Selector<'_> {
         let tested = inverse.unwrap_or(condition);
         let flag = if self.is_local(tested) && matches!(self.function[tested].op, Op::Compare(_) | Op::Any | Op::All) {
             self.test(tested)
+        } else if let Some((a, b)) = self.operands_of(tested, Binary::And).filter(|_| self.is_private(tested)) {
+            let bytes = [a, b].map(|side| Arg::Use(self.low_byte(side), Size::Byte));
+            self.push(Test_rm8_r8, &bytes);
+            Flag::NOT_EQUAL
         } else {
             let register = self.register(tested);
             self.test_register(register, Size::Dword)
         };
         if inverse.is_some() { flag.inverse() } else { flag }
+    }
+
+    /// Whether the value is made in this block for the instruction in hand alone.
+    fn is_private(&self, value: Value) -> bool {
+        self.is_local(value) && self.facts[value].uses == 1
+    }
+
+    /// A register whose low byte is a `Bool`.
+    fn low_byte(&mut self, value: Value) -> VReg {
+        if !self.is_private(value) || !matches!(self.function[value].op, Op::Compare(_) | Op::Any | Op::All) {
+            return self.register(value);
+        }
+        let flag = self.test(value);
+        self.compute(flag.set(), Size::Byte, &[])
     }
 
     fn test_register(&mut self, register: VReg, size: Size) -> Flag {
@@ -285,7 +310,7 @@ impl Selector<'_> {
         }
         let swap = self.number(b).is_none() && (self.number(a).is_some() || self.memory_rank(a) > self.memory_rank(b));
         let (a, b, flag, size) = if swap { (b, a, swapped, self.size(a)) } else { (a, b, flag, self.size(a)) };
-        let masked = self.operands_of(a, Binary::And).filter(|_| self.is_local(a) && self.facts[a].uses == 1);
+        let masked = self.operands_of(a, Binary::And).filter(|_| self.is_private(a));
         match (self.number(b), masked.and_then(|(bits, mask)| Some((bits, self.number(mask)?)))) {
             (Some(0), Some((bits, mask))) => {
                 let bits = self.source(bits);

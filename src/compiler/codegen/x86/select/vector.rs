@@ -234,10 +234,11 @@ impl Selector<'_> {
             _ => (arg, false),
         });
         let (a, b) = self.commute(a, b);
-        // Best is a register that falls free. Next is one that has to be loaded anyway.
+        // Best is a register that falls free, above all one carried round the loop. Next is one that has to be loaded anyway.
         let merit = |arg: Value| match self.is_foldable(arg) || self.function[self.root(arg)].op.is_constant() {
             true => 1,
-            false => 2 * u8::from(self.dies_here(arg)),
+            false if self.dies_here(arg) => 2 + u8::from(self.function[arg].op == Op::Param),
+            false => 0,
         };
         let (factor, other) = if merit(b) > merit(a) { (b, a) } else { (a, b) };
         let (form, operands) = if merit(c) >= merit(factor) {
@@ -317,7 +318,9 @@ impl Selector<'_> {
             (_, Scalar::I32) => by_width(to, [VEX_Vcvtsi2ss_xmm_xmm_rm32, VEX_Vcvtsi2sd_xmm_xmm_rm32]),
             _ => by_width(to, [VEX_Vcvtsi2ss_xmm_xmm_rm64, VEX_Vcvtsi2sd_xmm_xmm_rm64]),
         };
-        let inputs = [Arg::Use(self.zero(), Size::Xmm), self.source(a)];
+        let zero = self.temporary(Size::Xmm);
+        self.clear(zero);
+        let inputs = [Arg::Use(zero, Size::Xmm), self.source(a)];
         self.define(code, value, &inputs);
     }
 }
