@@ -5,3 +5,7 @@ pub mod compiler;
 pub mod launch;
 mod runtime;
 mod settings;
+
+// What the `cranecl` command needs beside the compiler.
+pub use runtime::{Binary, Input, Unit};
+pub use settings::settings;

@@ -19,6 +19,8 @@ pub struct Settings {
     pub trace: Option<OsString>,
     /// Whether kernels run with their accesses and barriers checked.
     pub check: bool,
+    /// Whether compiled kernels are listed for `perf`.
+    pub perf_map: bool,
 }
 
 pub fn settings() -> &'static Settings {
@@ -27,6 +29,7 @@ pub fn settings() -> &'static Settings {
         generator: parsed("CRANECL_CODEGEN", generator).unwrap_or_else(Generator::best),
         log: parsed("CRANECL_LOG", switch).unwrap_or(false),
         trace: variable("CRANECL_TRACE"),
+        perf_map: parsed("CRANECL_PERF_MAP", switch).unwrap_or(false),
         check: parsed("CRANECL_CHECK", switch).unwrap_or(false),
     });
     &SETTINGS

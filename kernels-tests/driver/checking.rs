@@ -1,12 +1,10 @@
 //! Checked execution. That it is silent on right kernels is also tested by the `checked` trials of every case.
 
-use std::ptr::null_mut;
-
 use cl_sys::*;
 
 use crate::faults::{Example, SOURCE, examples, launch};
 use crate::harness::producers::Producer;
-use crate::harness::{Device, Program, Range, check, create, info, isolated};
+use crate::harness::{Device, Program, Range, isolated};
 
 /// All that `body` prints when it runs with the checks on.
 fn checked(body: impl FnOnce(&Device)) -> Option<String> {
@@ -53,18 +51,7 @@ fn faults_in_spirv_are_found() {
 #[test]
 fn a_binary_keeps_its_lines() {
     finds_each_fault("<source>", |device| {
-        let program = device.build(SOURCE, "");
-        // SAFETY: the handles are live, and the one binary has the room that the driver asked for.
-        let reloaded = unsafe {
-            let size: usize =
-                info(|size, to, needed| clGetProgramInfo(program.0, CL_PROGRAM_BINARY_SIZES, size, to, needed))[0];
-            let mut binary = vec![0u8; size];
-            let mut start = binary.as_mut_ptr();
-            check(clGetProgramInfo(program.0, CL_PROGRAM_BINARIES, 8, (&raw mut start).cast(), null_mut()));
-            let start = start.cast_const();
-            create(|status| clCreateProgramWithBinary(device.context, 1, &device.id, &size, &start, null_mut(), status))
-        };
-        device.try_build(Program(reloaded), "").unwrap()
+        device.try_build(device.try_binary(&device.build(SOURCE, "").binary()).unwrap(), "").unwrap()
     });
 }
 

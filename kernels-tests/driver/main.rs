@@ -3,6 +3,7 @@
 mod api;
 mod checking;
 mod clients;
+mod command;
 #[path = "../faults/mod.rs"]
 mod faults;
 #[path = "../harness/mod.rs"]

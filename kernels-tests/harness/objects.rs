@@ -109,6 +109,15 @@ impl Device {
             .map(Program)
     }
 
+    pub fn try_binary(&self, binary: &[u8]) -> Result<Program, cl_int> {
+        let (size, start) = (binary.len(), binary.as_ptr());
+        // SAFETY: one device is given, with the pointer and length of a slice.
+        try_create(|status| unsafe {
+            clCreateProgramWithBinary(self.context, 1, &self.id, &size, &start, null_mut(), status)
+        })
+        .map(Program)
+    }
+
     /// The error is the build log.
     pub fn try_build(&self, program: Program, options: &str) -> Result<Program, String> {
         let options = CString::new(options).unwrap();
@@ -201,6 +210,17 @@ impl Device {
 }
 
 impl Program {
+    pub fn binary(&self) -> Vec<u8> {
+        // SAFETY: the program is live, and its one binary has the room that the driver asked for.
+        unsafe {
+            let sizes = info(|size, to, needed| clGetProgramInfo(self.0, CL_PROGRAM_BINARY_SIZES, size, to, needed));
+            let mut binary = vec![0u8; sizes[0]];
+            let mut start = binary.as_mut_ptr();
+            check(clGetProgramInfo(self.0, CL_PROGRAM_BINARIES, 8, (&raw mut start).cast(), null_mut()));
+            binary
+        }
+    }
+
     pub fn try_kernel(&self, name: &str) -> Result<Kernel, cl_int> {
         let name = CString::new(name).unwrap();
         // SAFETY: the program is live, and the name ends in a null.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::check::{self, Checks};
 use super::codegen::{self, Code};
 use super::inline::inline;
-use super::ir::{Global, Space, Type};
+use super::ir::{Function, Global, Op, Query, Space, Type, Value};
 use super::launch_block::{Header, Word};
 use super::module::ArgKind;
 use super::objects::{Home, Object, Objects};
@@ -13,13 +13,13 @@ use super::optimize::{self, Body};
 use super::specialise::specialise;
 use super::target::Generator;
 use super::traits::{accumulations, pinnable_arguments};
-use super::workgroup::{self, Setting};
+use super::workgroup::{self, Remarks, Setting};
 use super::{Error, Program};
 
 pub use super::objects::SMALL_OBJECT_BYTES;
 pub use super::specialise::SMALL_RANGE;
 pub use super::traits::{Accumulation, Traits};
-pub use super::workgroup::{ARENA_PADDING, Tuning};
+pub use super::workgroup::{ARENA_PADDING, Stretch, Tuning};
 
 const DEFAULT_SUB_GROUP_SIZE: u32 = 16;
 /// The room for an image's descriptor in the launch block.
@@ -88,7 +88,19 @@ pub struct Compiled {
     pub alternatives: Vec<Tuning>,
 }
 
+/// The stages of one variant, for people to read.
+pub struct Inspection {
+    pub work_item: Function,
+    pub work_group: Function,
+    pub stretches: Vec<Stretch>,
+    pub code: Code,
+}
+
 impl Compiled {
+    pub fn bytes(&self) -> &[u8] {
+        self.code.bytes()
+    }
+
     pub fn entry(&self) -> Entry {
         // SAFETY: the work-group function was built with the parameters of `Entry`.
         unsafe { std::mem::transmute::<*const u8, Entry>(self.code.entry()) }
@@ -146,7 +158,44 @@ impl Kernel {
         })
     }
 
+    pub fn name(&self) -> &str {
+        &self.body.function.name
+    }
+
+    /// How many dimensions it takes a work-item's or a group's id in.
+    pub fn dimensions(&self) -> usize {
+        let function = &self.body.function;
+        let dimension = |value: Value| match function[value].op {
+            Op::Query(Query::GlobalId | Query::LocalId | Query::GroupId, dimension) => usize::from(dimension),
+            _ => 0,
+        };
+        1 + function.insts(&self.body.cfg.order).map(dimension).max().unwrap_or(0)
+    }
+
     pub fn compile(&self, facts: &Facts, tuning: Tuning, generator: Generator) -> Result<Compiled, Error> {
+        let (body, mut setting) = self.optimized(facts, tuning, generator);
+        let function = workgroup::build(body, &mut setting)?;
+        if std::env::var_os("CRANECL_DUMP").is_some() {
+            eprintln!("{function}");
+        }
+        let code = codegen::compile(function, generator)?;
+        Ok(Compiled { code, private_bytes: setting.private_bytes, alternatives: setting.alternatives })
+    }
+
+    /// Compiles with the first tuning, and keeps each stage.
+    pub fn inspect(&self, facts: &Facts, generator: Generator) -> Result<Inspection, Error> {
+        let (body, mut setting) = self.optimized(facts, Tuning::default(), generator);
+        setting.remarks = Some(Remarks::default());
+        let (work_item, work_group) = (body.function.clone(), workgroup::build(body, &mut setting)?);
+        Ok(Inspection {
+            code: codegen::compile(work_group.clone(), generator)?,
+            stretches: setting.remarks.unwrap_or_default().into_stretches(),
+            work_item,
+            work_group,
+        })
+    }
+
+    fn optimized(&self, facts: &Facts, tuning: Tuning, generator: Generator) -> (Body, Setting) {
         let mut objects = self.objects.clone();
         for (object, buffer) in self.arg_objects.iter().zip(&facts.buffers) {
             let Some(object) = object.map(|object| &mut objects[object]) else { continue };
@@ -170,12 +219,6 @@ impl Kernel {
             setting.objects.push(Object::new(Space::Local, home))
         });
         let body = specialise(&self.body, facts, &setting, scratch);
-        let body = optimize::optimize(body, &setting.objects, setting.grid.bounds());
-        let function = workgroup::build(body, &mut setting)?;
-        if std::env::var_os("CRANECL_DUMP").is_some() {
-            eprintln!("{function}");
-        }
-        let code = codegen::compile(function, generator)?;
-        Ok(Compiled { code, private_bytes: setting.private_bytes, alternatives: setting.alternatives })
+        (optimize::optimize(body, &setting.objects, setting.grid.bounds()), setting)
     }
 }

@@ -45,6 +45,8 @@ pub struct Options {
     pub enable_link_options: bool,
     /// Whether instructions note their lines and alignments. No option sets it: the driver does.
     pub makes_notes: bool,
+    /// What diagnostics call the program, if it came from a file.
+    pub source_name: Option<String>,
 }
 
 impl Options {

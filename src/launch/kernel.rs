@@ -42,8 +42,8 @@ pub struct Kernel {
     program: Arc<Program>,
     index: usize,
     pub(super) code: kernel::Kernel,
-    generator: Generator,
-    variants: Variants,
+    pub(super) generator: Generator,
+    pub(super) variants: Variants,
 }
 
 impl Kernel {

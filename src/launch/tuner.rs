@@ -53,6 +53,7 @@ pub struct Timing {
 fn compile(kernel: &Kernel, facts: &Facts, tuning: Tuning, generator: Generator) -> Result<(Candidate, u64), Error> {
     let start = Instant::now();
     let code = Arc::new(on_large_stack(|| kernel.compile(facts, tuning, generator))?);
+    super::perf_map::announce(kernel.name(), &code);
     Ok((Candidate { tuning, code, samples: 0, least_per_item: f64::INFINITY }, start.elapsed().as_nanos() as u64))
 }
 

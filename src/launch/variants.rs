@@ -59,6 +59,10 @@ struct Known {
 }
 
 impl Variants {
+    pub fn newest(&self) -> Option<Arc<Tuner>> {
+        self.0.read().list.last().cloned()
+    }
+
     pub fn pick(&self, kernel: &Kernel, offer: &Offer, generator: Generator) -> Result<Arc<Tuner>, Error> {
         let find = |known: &Known| known.list.iter().find(|variant| offer.meets(&variant.facts)).cloned();
         if let Some(variant) = find(&self.0.read()) {

@@ -24,6 +24,7 @@ mod transfer;
 mod unit;
 mod wait;
 
+pub use binary::Binary;
 pub use command::{Command, Resource};
 pub use command_buffer::{CommandBuffer, Dispatch, Recorded, Recording, Update};
 pub use context::{Context, Notify, report};
@@ -39,4 +40,5 @@ pub use pointers::{Origin, Pointers};
 pub use program::Program;
 pub use queue::Queue;
 pub use transfer::{Extent, MAX_PATTERN, Place, Transfer};
+pub use unit::{Input, Unit};
 pub use wait::wait;

@@ -2,22 +2,7 @@
 
 use super::*;
 use crate::harness::producers::Producer;
-use crate::harness::{Program, info_text, test_file, try_create};
-
-fn binary_of(program: &Program) -> Vec<u8> {
-    let sizes = |size, to, needed| unsafe { clGetProgramInfo(program.0, CL_PROGRAM_BINARY_SIZES, size, to, needed) };
-    let mut binary = vec![0; info(sizes)[0]];
-    check(unsafe { clGetProgramInfo(program.0, CL_PROGRAM_BINARIES, 8, void(&binary.as_mut_ptr()), null_mut()) });
-    binary
-}
-
-fn load(device: &Device, binary: &[u8]) -> Result<Program, cl_int> {
-    let (size, start) = (binary.len(), binary.as_ptr());
-    try_create(|status| unsafe {
-        clCreateProgramWithBinary(device.context, 1, &device.id, &size, &start, null_mut(), status)
-    })
-    .map(Program)
-}
+use crate::harness::{Program, info_text, test_file};
 
 fn compiled(device: &Device, program: Program, options: &std::ffi::CStr, header: &str) -> Program {
     let (header, name) = (device.source(header), c"sub/header.h".as_ptr());
@@ -68,14 +53,17 @@ fn linked_from_parts(device: &Device) -> Program {
     let main = "#include \"sub/header.h\"\nkernel void k(global int *p) { *p += HUNDREDS + helper() + specialised(); }";
     let main =
         compiled(device, device.source(main), c"", "#define HUNDREDS 300\nint helper(void); int specialised(void);");
-    let (program, status) =
-        link(device, c"", &[&load(device, &binary_of(&main)).unwrap(), &load(device, &binary_of(&library)).unwrap()]);
+    let (program, status) = link(
+        device,
+        c"",
+        &[&device.try_binary(&main.binary()).unwrap(), &device.try_binary(&library.binary()).unwrap()],
+    );
     assert_eq!(status, CL_SUCCESS, "{}", device.build_log(&program));
     program
 }
 
 fn run_binary(device: &Device, binary: &[u8]) -> Vec<i32> {
-    device.run(&device.try_build(load(device, binary).unwrap(), "").unwrap(), &[1], &[], &[1])
+    device.run(&device.try_build(device.try_binary(binary).unwrap(), "").unwrap(), &[1], &[], &[1])
 }
 
 #[test]
@@ -83,7 +71,7 @@ fn linked_programs_run_and_survive_as_binaries() {
     let device = Device::open();
     let program = linked_from_parts(&device);
     assert_eq!(device.run(&program, &[1], &[], &[1]), [4321]);
-    assert_eq!(run_binary(&device, &binary_of(&program)), [4321]);
+    assert_eq!(run_binary(&device, &program.binary()), [4321]);
 }
 
 /// Each file is the binary of `linked_from_parts` in one version of the format. None may ever be replaced.
@@ -99,8 +87,8 @@ fn every_damaged_binary_is_refused() {
     for place in 1..binary.len() {
         let mut damaged = binary.clone();
         damaged[place] ^= 0x10;
-        assert_eq!(load(&device, &damaged).err(), Some(CL_INVALID_BINARY));
-        assert_eq!(load(&device, &binary[..place]).err(), Some(CL_INVALID_BINARY));
+        assert_eq!(device.try_binary(&damaged).err(), Some(CL_INVALID_BINARY));
+        assert_eq!(device.try_binary(&binary[..place]).err(), Some(CL_INVALID_BINARY));
     }
 }
 

@@ -39,6 +39,11 @@ impl Builder {
         self.note.replace(Note { position, alignment: None })?.position
     }
 
+    /// Says that what follows is the compiler's own, if notes are being made.
+    pub fn leave_source(&mut self) {
+        self.note.iter_mut().for_each(|note| *note = Note::default());
+    }
+
     /// Says how the next load or store must be aligned, if notes are being made.
     pub fn set_alignment(&mut self, bytes: u64, offset: u64) {
         if let Some(note) = &mut self.note {

@@ -15,6 +15,7 @@ mod plan;
 mod private;
 mod records;
 mod regions;
+mod remarks;
 mod schedule;
 mod serial;
 mod shapes;
@@ -27,6 +28,7 @@ mod widen;
 
 use divergence::Divergence;
 use grid::Grid;
+pub use remarks::{Remarks, Stretch};
 use widen::Place;
 
 use super::Error;
@@ -80,6 +82,7 @@ pub struct Setting {
     pub sub_group_size: u32,
     pub private_bytes: u64,
     pub alternatives: Vec<Tuning>,
+    pub remarks: Option<Remarks>,
     generator: Generator,
     tuning: Tuning,
     has_sub_group_operations: bool,
@@ -102,6 +105,7 @@ impl Setting {
             sub_group_size: kernel.sub_group_size,
             private_bytes: serial::SCRATCH_BYTES,
             alternatives: Vec::new(),
+            remarks: None,
             generator,
             tuning,
             has_sub_group_operations,

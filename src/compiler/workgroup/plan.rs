@@ -25,6 +25,8 @@ pub struct Plan {
     pub linearised: Option<Body>,
     /// The neighbouring widths that would choose another tile.
     pub alternatives: Vec<Width>,
+    /// For a report: why the tile is not the widest that pays, or nothing.
+    pub reason: &'static str,
 }
 
 pub fn with_masks(body: &Body) -> Body {
@@ -45,12 +47,19 @@ pub fn choose(body: &Body, setting: &Setting, extent: [u32; 2]) -> Plan {
         body.function.insts(&body.cfg.order).any(|value| matches!(body.function[value].op, Op::SubGroup(_)));
     if holds_sub_group {
         let tile = Tile { lanes: setting.sub_group_size as u8, rows: 1 };
-        return Plan { tile, least_lanes: tile.lanes, linearised: Some(with_masks(body)), alternatives: Vec::new() };
+        let (linearised, reason) = (Some(with_masks(body)), "a sub-group's work-items must run together");
+        return Plan { tile, least_lanes: tile.lanes, linearised, alternatives: Vec::new(), reason };
     }
     let least = setting.generator.lanes();
-    // Lanes in step would wait for one another for ever.
-    if least == 1 || extent[0] == 1 || setting.max_tile < least.into() || may_wait(body) {
-        return Plan { tile: Tile::SINGLE, least_lanes: 1, linearised: None, alternatives: Vec::new() };
+    let obstacle = match least {
+        1 => Some("the code generator is the scalar one"),
+        _ if extent[0] == 1 => Some("only one work-item in a row has anything to do"),
+        _ if setting.max_tile < least.into() => Some("each work-item has too much private memory"),
+        // Lanes in step would wait for one another for ever.
+        _ => may_wait(body).then_some("a loop may be waiting for another work-item"),
+    };
+    if let Some(reason) = obstacle {
+        return Plan { tile: Tile::SINGLE, least_lanes: 1, linearised: None, alternatives: Vec::new(), reason };
     }
     let has_rows = extent[1] > 1 && !Divergence::new(body, [false, true, false]).has_divergent_branch();
     let linearised = with_masks(body);
@@ -86,7 +95,8 @@ pub fn choose(body: &Body, setting: &Setting, extent: [u32; 2]) -> Plan {
     let tile = pick(&ranked, setting.tuning.width);
     let alternatives =
         setting.tuning.width.neighbours().into_iter().filter(|&width| pick(&ranked, width) != tile).collect();
-    Plan { tile, least_lanes: least, linearised: (tile.lanes > 1).then_some(linearised), alternatives }
+    let reason = if tile.lanes == 1 { "vectors were estimated to be no quicker" } else { "" };
+    Plan { tile, least_lanes: least, linearised: (tile.lanes > 1).then_some(linearised), alternatives, reason }
 }
 
 fn pick(ranked: &[(Tile, f32)], width: Width) -> Tile {

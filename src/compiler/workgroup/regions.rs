@@ -354,7 +354,9 @@ impl Extraction<'_> {
         self.b.switch_to(copies[&block]);
         for &value in &source[block].insts {
             let args: Values = source[value].args.iter().map(|&arg| self.value(arg)).collect();
+            self.b.follow(source, value);
             let copy = self.b.emit(source[value].op, source.ty(value), &args);
+            self.b.leave_source();
             self.copier.define(value, copy);
         }
         let edge = |this: &mut Self, edge: &Edge| match copies.get(&edge.target) {

@@ -226,7 +226,8 @@ impl Widener<'_> {
     }
 
     fn inst(&mut self, value: Value) {
-        let inst = &self.source[value];
+        let (inst, first) = (&self.source[value], self.b.values.len());
+        self.b.follow(self.source, value);
         match inst.op {
             Op::Load(_) | Op::Store(_) => self.access(value),
             Op::Atomic(..) | Op::CallHost(_) => self.serial(value),
@@ -254,5 +255,6 @@ impl Widener<'_> {
                 }
             }
         }
+        self.remark(value, first);
     }
 }

@@ -94,7 +94,9 @@ struct Preprocessor<'a, 'b> {
 
 pub fn preprocess(session: &mut Session, source: &[u8], input: Input) -> Checked<Preprocessed> {
     let (name, headers, macros) = match input {
-        Input::Program(headers) => ("<source>", headers, &session.options.macros[..]),
+        Input::Program(headers) => {
+            (session.options.source_name.as_deref().unwrap_or("<source>"), headers, &session.options.macros[..])
+        }
         Input::Rendered => ("<binary>", &[][..], &[][..]),
     };
     let command_line = OpenFile::new(&mut session.sources, "<options>".into(), command_line(macros));
