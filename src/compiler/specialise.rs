@@ -17,6 +17,11 @@ pub fn specialise(body: &Body, facts: &Facts, setting: &Setting, scratch: Option
         Op::Argument(offset) => Some(pass.word(b, Word { offset, ty: body.function.ty(value) })),
         Op::Query(Query::CollectiveScratch, _) => Some(b.emit(Op::GlobalAddress(scratch?), Type::PTR, &[])),
         Op::Query(query, dimension) => Some(pass.query(b, query, dimension)),
+        Op::Compare(condition @ (Condition::Eq | Condition::Ne)) => {
+            let args = &body.function[value].args;
+            let is_in_arena = matches!(alias.space(args[0], Space::Generic), Space::Local | Space::Private);
+            (is_in_arena && body.function.bits(args[1]) == Some(0)).then(|| b.bool(condition == Condition::Ne))
+        }
         Op::IsInSpace(space) => Some(match alias.space(body.function[value].args[0], Space::Generic) {
             Space::Generic => {
                 let address = copier.args(b, value)[0];

@@ -61,10 +61,14 @@ impl Traits {
 /// The integer arguments that decide a branch or a select, scale an index or divide.
 pub(super) fn pinnable_arguments(body: &Body) -> Vec<Word> {
     let function = &body.function;
-    let mut pending: Vec<Value> = Vec::new();
+    let (mut pending, mut seen) = (Vec::<Value>::new(), SecondaryMap::<Value, bool>::new());
     for &block in &body.cfg.order {
         pending.extend(function[block].terminator.operands());
         for inst in function[block].insts.iter().map(|&value| &function[value]) {
+            if inst.op.mask_position().is_some() || matches!(inst.op, Op::Binary(Binary::Offset, _)) {
+                // An address is too likely to change, and gains little by being constant.
+                seen[inst.args[0]] = true;
+            }
             match inst.op {
                 Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem, _) => pending.push(inst.args[1]),
                 Op::Binary(Binary::Offset, _) => pending.push(inst.args[1]),
@@ -74,7 +78,7 @@ pub(super) fn pinnable_arguments(body: &Body) -> Vec<Word> {
         }
     }
     let homes = function.homes(&body.cfg);
-    let (mut seen, mut words) = (SecondaryMap::<Value, bool>::new(), Vec::new());
+    let mut words = Vec::new();
     while let Some(value) = pending.pop() {
         let inst = &function[value];
         match inst.op {

@@ -202,7 +202,8 @@ fn binary(op: Binary, ty: Type, a: Range, b: Range) -> Range {
         (SRem, _) if b.low > 0 => Some(Range::new(1 - b.high, b.high - 1)),
         _ => None,
     };
-    Range { zeros: low_zeros(op, ty, [a.zeros, b.zeros], count), ..bounds.unwrap_or(Range::of(ty)) }
+    let (zeros, bounds) = (low_zeros(op, ty, [a.zeros, b.zeros], count), bounds.unwrap_or(Range::of(ty)));
+    Range { low: bounds.low, high: (bounds.high & -1 << zeros.min(62)).max(bounds.low), zeros }
 }
 
 /// How many low bits of a result are zero, given the same of its arguments, and a shift's constant count.

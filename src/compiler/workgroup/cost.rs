@@ -98,7 +98,8 @@ impl Model<'_> {
                     _ if self.records.of(value).is_some() => [(each * 2.0 + 0.8) * width * masking, 4.0 * width, 14.0],
                     _ if is_exchange() => [0.5 * width * width + 1.0, width * width + 4.0, 14.0],
                     Some(_) if !is_masked => [(each + 0.2) * lanes, lanes, 14.0],
-                    _ => [(each + 0.6) * lanes * masking.min(2.0), 2.0 * lanes, 24.0],
+                    _ if inst.op.has_effect() => [1.6 * lanes * masking.min(2.0), 2.0 * lanes, 24.0],
+                    _ => [1.1 * lanes * masking.min(2.0).sqrt(), 4.0 * width, 24.0],
                 }
             }
             Op::Atomic(kind, space) => {

@@ -103,6 +103,14 @@ impl Divergence {
         self.body.cfg.idom(block).map_or(block, |idom| self.outside_loops(idom, block))
     }
 
+    /// Whether all the work-items run this block, if any does.
+    pub fn is_unmasked(&self, mut block: Block) -> bool {
+        while self.anchor(block) != block && self.visits[block].reconverges {
+            block = self.anchor(block);
+        }
+        self.anchor(block) == block
+    }
+
     /// One pass in order. Tells whether it learnt something that an earlier block depends on.
     fn walk(&mut self, axes: [bool; 3]) -> bool {
         let (function, cfg) = (&self.body.function, &self.body.cfg);

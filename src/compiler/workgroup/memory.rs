@@ -96,7 +96,7 @@ impl Widener<'_> {
             Some(0) => self.b.load(ty, site.first, site.access),
             Some(stride) if stride == size => {
                 let loaded = self.masked(Op::Load(site.access), wide, &[site.first], mask);
-                self.shared_with_earlier_row(loaded)
+                self.known_contents(loaded)
             }
             Some(stride) if stride == -size => {
                 let site = self.upward(site, size);
@@ -108,6 +108,11 @@ impl Widener<'_> {
                 let lanes: Values =
                     addresses.into_iter().map(|address| self.b.load(ty, address, site.access)).collect();
                 self.b.pack(&lanes)
+            }
+            None if mask.is_none()
+                && let Some(loaded) = self.load_pattern(site, ty) =>
+            {
+                loaded
             }
             None if mask.is_none()
                 && let Some((first, order)) = self.exchanged(site, size) =>
@@ -122,11 +127,50 @@ impl Widener<'_> {
         }
     }
 
-    /// A stencil's rows load what the rows above did.
-    fn shared_with_earlier_row(&self, load: Value) -> Value {
-        let earlier = self.b[self.b.block()].insts.iter().rev().skip(1).filter(|&&value| !self.b[value].op.is_pure());
-        let mut loads = earlier.take(SHARED_LOADS).take_while(|&&value| !self.b[value].op.has_effect());
-        loads.find(|&&value| self.b[value] == self.b[load]).copied().unwrap_or(load)
+    /// Loads lanes that lie in a fixed pattern within two vectors' length, as those vectors and a shuffle.
+    fn load_pattern(&mut self, site: Site, ty: Type) -> Option<Value> {
+        let (size, lanes) = (i64::from(ty.bytes()), i64::from(self.tile.lanes));
+        let (first, offsets) = self.fixed_pattern(site)?;
+        let (low, high) = (offsets.iter().min()?, offsets.iter().max()?);
+        let span = (high - low) / size + 1;
+        if span > 2 * lanes
+            || (span < lanes && !self.is_padded(site))
+            || offsets.iter().any(|offset| offset % size != 0)
+        {
+            return None;
+        }
+        let second = (span - lanes).max(0);
+        let [a, b] = [0, second].map(|start| {
+            let first = self.b.offset_imm(first, low + start * size);
+            self.load(Site { first, stride: Some(size), mask: None, ..site }, ty)
+        });
+        let element = |lane: usize| (offsets[lane] - low) / size;
+        Some(
+            self.b.shuffle(a, b, |lane| {
+                (element(lane) + if element(lane) < lanes { 0 } else { lanes - second }) as usize
+            }),
+        )
+    }
+
+    /// What was just loaded from or stored to a load's place: a stencil's rows load what the rows above
+    /// did, and a sub-group loads what it has stored.
+    fn known_contents(&self, load: Value) -> Value {
+        let (function, inst) = (&**self.b, &self.b[load]);
+        let earlier =
+            function[self.b.block()].insts.iter().rev().skip(1).filter(|&&value| !function[value].op.is_pure());
+        for &value in earlier.take(SHARED_LOADS).filter(|_| !inst.op.has_effect()) {
+            match (function[value].op, &function[value].args[..]) {
+                _ if function[value] == *inst => return value,
+                (Op::Store(access), &[address, stored])
+                    if Op::Load(access) == inst.op && address == inst.args[0] && function.ty(stored) == inst.ty =>
+                {
+                    return stored;
+                }
+                (op, _) if op.has_effect() => break,
+                _ => {}
+            }
+        }
+        load
     }
 
     pub(super) fn store(&mut self, site: Site, vector: Value) {

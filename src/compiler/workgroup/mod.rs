@@ -9,6 +9,7 @@ mod fields;
 mod flat;
 mod grid;
 mod interior;
+mod isolate;
 mod linearise;
 mod memory;
 mod plan;
@@ -129,6 +130,7 @@ impl Setting {
 pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
     let body = axes::choose_axes(body, setting);
     let mut body = strips::strip_loops(body, setting);
+    isolate::isolate_loops(&mut body, setting);
     streams::mark_streams(&mut body, setting);
     if std::env::var_os("CRANECL_DUMP").is_some() {
         eprintln!("ITEM {}", body.function);

@@ -111,6 +111,12 @@ impl Shapes {
         self.shapes[value].unwrap_or(Shape::UNIFORM)
     }
 
+    /// Whether a value is 0 in the first lane of every tile, as a sub-group's local id is.
+    pub fn starts_at_zero(&self, value: Value, ty: Type) -> bool {
+        let shape = self.get(value);
+        ty.is_int() && shape.zeros >= ty.bits() && shape.lane.is_some() && shape.row == Some(0)
+    }
+
     /// If an address is that of element `id ^ key`, where the ids count up from a multiple of the number
     /// of lanes, gives the key. The lanes then reach neighbouring elements, in another order.
     pub fn exchange(&self, function: &Function, address: Value, size: i64) -> Option<Value> {
@@ -246,7 +252,10 @@ impl Shapes {
                 (Some(0), zeros)
             }
             SShr | UShr if count? >= bits => (Some(0), 0),
-            And if constant? & low == low => (a.lane, a.zeros),
+            And if constant? & low == low => (
+                a.lane,
+                if (constant? as u64).checked_shr(a.zeros).is_none_or(|rest| rest == 0) { ty.bits() } else { a.zeros },
+            ),
             URem if b.zeros >= bits && constant? != 0 => (a.lane, bits),
             Or | Xor if b.zeros >= bits => (a.lane, zeros),
             _ => return None,

@@ -2,7 +2,7 @@
 
 use super::shapes::Stride;
 use super::widen::Widener;
-use crate::compiler::ir::{Access, Binary, Cast, Condition, Edge, Op, Type, Unary, Value, Values};
+use crate::compiler::ir::{Access, Binary, Builder, Cast, Condition, Edge, Function, Op, Type, Unary, Value, Values};
 use crate::compiler::optimize::offsets_of;
 
 #[derive(Clone, Copy)]
@@ -39,11 +39,18 @@ impl Widener<'_> {
         bytes: i64,
         make: impl Fn(&mut Self, Site) -> Values,
     ) -> Values {
-        if site.stride.is_some() || self.shapes.get(site.address).likely != Some(bytes) || bytes > 8 {
+        if site.stride.is_some() {
+            return make(self, site);
+        }
+        if let Some((first, offsets)) = self.fixed_pattern(site) {
+            let is_dense = (0..).zip(&offsets).all(|(lane, &offset)| offset == lane * bytes);
+            return make(self, if is_dense { Site { stride: Some(bytes), first, ..site } } else { site });
+        }
+        if self.shapes.get(site.address).likely != Some(bytes) || bytes > 8 {
             return make(self, site);
         }
         let indexed @ Indexed { indices, scale, .. } = self.indexed(site);
-        let (ty, lowest) = (self.b.ty(indices), self.b.extract(indices, 0));
+        let (ty, lowest) = (self.b.ty(indices), one_lane(self.b, indices, 0, 0));
         let steps = self.b.lanes(ty, |lane| lane as u64 * bytes as u64 / u64::from(scale));
         let expected = self.b.splat(lowest, ty.lanes);
         let expected = self.b.binary(Binary::Add, expected, steps);
@@ -68,6 +75,18 @@ impl Widener<'_> {
         }
         self.b.switch_within(join, scope);
         Values::from_slice(&self.b[join].params)
+    }
+
+    /// The first lane's address and each lane's distance from it, if those are the same in every tile.
+    pub(super) fn fixed_pattern(&mut self, site: Site) -> Option<(Value, Vec<i64>)> {
+        let indexed = self.indexed(site);
+        let ty = self.b.ty(indexed.indices);
+        let pattern = lane_pattern(self.b, indexed.indices, 0)?;
+        let offsets: Vec<i64> = pattern
+            .iter()
+            .map(|index| ty.signed(index.wrapping_sub(pattern[0]) as u64).saturating_mul(indexed.scale.into()))
+            .collect();
+        offsets.iter().all(|offset| offset.unsigned_abs() < 1 << 20).then(|| (self.indexed_lane(indexed, 0), offsets))
     }
 
     /// The last active lane of a vector.
@@ -124,7 +143,7 @@ impl Widener<'_> {
     }
 
     fn indexed_lane(&mut self, indexed: Indexed, lane: u8) -> Value {
-        let index = self.b.extract(indexed.indices, lane);
+        let index = one_lane(self.b, indexed.indices, lane, 0);
         let index = self.b.resize(Type::I64, index, true);
         let offset = self.b.binary_imm(Binary::Mul, index, indexed.scale.into());
         self.b.offset(indexed.base, offset)
@@ -153,10 +172,16 @@ impl Widener<'_> {
                 .as_binary_imm(only, Binary::Shl)
                 .filter(|&(_, count)| source.ty(only) == Type::I64 && count <= 3);
             let (scaled, count) = shifted.unwrap_or((only, 0));
-            let narrow =
-                source.as_extension(scaled).filter(|&(narrow, signed)| signed || source.ty(narrow).bits() < 32);
-            let indices = self.vector(narrow.map_or(scaled, |(narrow, _)| narrow), site.row);
-            let indices = narrow.map_or(indices, |(_, signed)| self.b.resize(Type::I32, indices, signed));
+            let Some((narrow, signed)) = source.as_extension(scaled) else {
+                return Indexed { base, indices: self.vector(scaled, site.row), scale: 1 << count };
+            };
+            let indices = self.vector(narrow, site.row);
+            let mut indices = self.b.resize(Type::I32, indices, signed);
+            if !signed && source.ty(narrow) == Type::I32 {
+                // An unsigned index is a signed one from a base in the middle of its range.
+                indices = self.b.binary_imm(Binary::Add, indices, i32::MIN.into());
+                base = self.b.offset_imm(base, 1 << 31 << count);
+            }
             return Indexed { base, indices, scale: 1 << count };
         }
         let mut indices = self.b.int(Type::I64.with_lanes(lanes), 0);
@@ -167,4 +192,35 @@ impl Widener<'_> {
         }
         Indexed { base, indices, scale: 1 }
     }
+}
+
+/// How far into an index's expression the functions below look.
+const MAX_DEPTH: u32 = 6;
+
+/// A vector's lanes, less some number that they all share.
+fn lane_pattern(function: &Function, vector: Value, depth: u32) -> Option<Vec<i64>> {
+    let (inst, lanes) = (&function[vector], function.ty(vector).lanes as usize);
+    let operand =
+        |position: usize| (depth < MAX_DEPTH).then(|| lane_pattern(function, inst.args[position], depth + 1))?;
+    let scaled = |factor: i64| Some(operand(0)?.into_iter().map(|lane| lane.wrapping_mul(factor)).collect());
+    match inst.op {
+        Op::Splat | Op::Const(_) => Some(vec![0; lanes]),
+        Op::Lanes(list) => Some(function.lists[list].iter().map(|&bits| inst.ty.signed(bits)).collect()),
+        Op::Binary(Binary::Add, _) => {
+            Some(operand(0)?.into_iter().zip(operand(1)?).map(|(a, b)| a.wrapping_add(b)).collect())
+        }
+        Op::Binary(Binary::Mul, _) => scaled(function.signed(inst.args[1])?),
+        Op::Binary(Binary::Shl, _) => scaled(1 << (function.signed(inst.args[1])? & 63)),
+        _ => None,
+    }
+}
+
+/// One lane of a vector, computed from scalars if the vector was.
+fn one_lane(b: &mut Builder, vector: Value, lane: u8, depth: u32) -> Value {
+    let inst = b[vector].clone();
+    if !matches!(inst.op, Op::Binary(..)) || lane_pattern(b, vector, depth).is_none() {
+        return b.extract(vector, lane);
+    }
+    let args: Values = inst.args.iter().map(|&arg| one_lane(b, arg, lane, depth + 1)).collect();
+    b.emit(inst.op, inst.ty.lane(), &args)
 }

@@ -232,6 +232,10 @@ impl Widener<'_> {
             Op::Load(_) | Op::Store(_) => self.access(value),
             Op::Atomic(..) | Op::CallHost(_) => self.serial(value),
             Op::SubGroup(operation) => self.sub_group(value, operation),
+            op if op.is_pure() && self.shapes.starts_at_zero(value, inst.ty) => {
+                let zero = self.b.int(inst.ty, 0);
+                self.define(value, zero);
+            }
             Op::Query(Query::TileSize, _) => {
                 let size = self.b.int(inst.ty, i64::from(self.tile.lanes) * i64::from(self.tile.rows));
                 self.define(value, size);
