@@ -137,8 +137,8 @@ impl Build {
         let local = kernel.info().required_group_size.or((!self.local.is_empty()).then(|| sizes(&self.local)));
         let fits = local.is_none_or(|local| local.into_iter().fold(1, usize::saturating_mul) <= MAX_GROUP_SIZE);
         ensure!(fits, "a work-group has at most {MAX_GROUP_SIZE} work-items");
-        let usual =
-            [0, 1, 2].map(|axis| kernel.typical_global_size()[axis].next_multiple_of(local.map_or(1, |local| local[axis])));
+        let usual = [0, 1, 2]
+            .map(|axis| kernel.typical_global_size()[axis].next_multiple_of(local.map_or(1, |local| local[axis])));
         let global = if self.global.is_empty() { usual } else { sizes(&self.global) };
         ensure!(global.into_iter().try_fold(1, usize::checked_mul).is_some(), "the number of work-items overflows");
         let dimensions = global.iter().rposition(|&size| size > 1).map_or(1, |last| last as u32 + 1);

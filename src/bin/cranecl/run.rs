@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use clap::Args;

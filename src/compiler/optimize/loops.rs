@@ -1,8 +1,9 @@
 //! The form that loop passes expect, and what they ask about a loop in that form.
 
 use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 
-use crate::compiler::ir::{Binary, Block, Cfg, Condition, Edge, Function, Loop, Op, Terminator, Value};
+use crate::compiler::ir::{Binary, Block, Cfg, Condition, Edge, Function, Loop, Op, Terminator, Value, evaluate};
 
 /// A header longer than this is not worth a second copy.
 const MAX_ROTATED_HEADER: usize = 48;
@@ -132,6 +133,32 @@ impl<'a> Parts<'a> {
         })
     }
 
+    /// Counts the trips by running the latch's test on constants, if there are at most `most`. Shows
+    /// `visit` each parameter with its value on each trip, where that is known.
+    pub fn simulate(&self, most: usize, mut visit: impl FnMut(Value, Option<u64>)) -> Option<usize> {
+        let function = self.function;
+        let Terminator::Branch(test, edges) = &function[self.latch].terminator else { return None };
+        let params = &function[self.header].params;
+        let mut state: Vec<Option<u64>> =
+            self.entry.args.iter().map(|&arg| function.bits(arg).filter(|_| !function.ty(arg).is_float())).collect();
+        for trips in 1..=most {
+            params.iter().zip(&state).for_each(|(&param, &bits)| visit(param, bits));
+            let known = |value: Value| params.iter().position(|&param| param == value).and_then(|index| state[index]);
+            let truth = compute(function, *test, &known, 0)?;
+            if edges[usize::from(truth == 0)].target != self.header {
+                return Some(trips);
+            }
+            state = self
+                .back
+                .args
+                .iter()
+                .zip(&state)
+                .map(|(&arg, now)| now.and_then(|_| compute(function, arg, &known, 0)))
+                .collect();
+        }
+        None
+    }
+
     /// The test at the latch, if it holds a rising counter under a limit that the loop does not change.
     pub fn bound(&self, homes: &'a SecondaryMap<Value, Block>) -> Option<Bound> {
         let Terminator::Branch(test, edges) = &self.function[self.latch].terminator else { return None };
@@ -153,5 +180,18 @@ impl<'a> Parts<'a> {
             condition,
             limit,
         })
+    }
+}
+
+fn compute(function: &Function, value: Value, known: &impl Fn(Value) -> Option<u64>, depth: u32) -> Option<u64> {
+    let inst = &function[value];
+    match inst.op {
+        Op::Const(bits) => Some(bits),
+        Op::Param => known(value),
+        op if op.is_lanewise() && depth < 6 => {
+            let args = inst.args.iter().map(|&arg| compute(function, arg, known, depth + 1));
+            Some(evaluate::lane(op, inst.ty, function.ty(inst.args[0]), &args.collect::<Option<SmallVec<[u64; 3]>>>()?))
+        }
+        _ => None,
     }
 }

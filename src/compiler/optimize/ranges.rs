@@ -1,9 +1,12 @@
 //! The least and greatest value of each integer, and how many of its low bits are zero.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 use super::loops::{Counter, Parts};
 use crate::compiler::ir::{Binary, Block, Cast, Cfg, Condition, Function, Op, Query, Type, Unary, Value};
+
+const MAX_SIMULATED_TRIPS: usize = 128;
 
 /// Bounds on a value that is read as signed. A `Bool` is 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,6 +100,9 @@ impl<'a> Ranges<'a> {
                 for counter in parts.counters(&homes) {
                     ranges.known[counter.param] = Some(ranges.of_counter(&parts, &homes, counter));
                 }
+                if parts.bound(&homes).is_none() {
+                    ranges.simulate(&parts);
+                }
             } else {
                 for (index, &param) in function[block].params.iter().enumerate() {
                     ranges.known[param] = function
@@ -123,6 +129,19 @@ impl<'a> Ranges<'a> {
         match self.function.bits(value) {
             Some(bits) => Range::exactly(if ty.is_bool() { bits as i64 } else { ty.signed(bits) }),
             None => self.known[value].unwrap_or(Range::of(ty)),
+        }
+    }
+
+    /// Finds the ranges in a short loop that counts in some other way, such as by halves or in a `char`.
+    fn simulate(&mut self, parts: &Parts) {
+        let mut seen = FxHashMap::<Value, Option<Range>>::default();
+        let visit = |param: Value, bits: Option<u64>| {
+            let ty = self.function.ty(param);
+            let now = bits.filter(|_| ty.is_int()).map(|bits| Range::exactly(ty.signed(bits)));
+            seen.entry(param).and_modify(|all| *all = all.zip(now).map(|(all, now)| all.union(now))).or_insert(now);
+        };
+        if parts.simulate(MAX_SIMULATED_TRIPS, visit).is_some() {
+            seen.into_iter().for_each(|(param, range)| self.known[param] = range.or(self.known[param]));
         }
     }
 

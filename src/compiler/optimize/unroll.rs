@@ -2,11 +2,10 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::alias::{Alias, Root};
 use super::loops::Parts;
-use crate::compiler::ir::{Block, Cfg, Function, Loop, Op, Terminator, Value, evaluate};
+use crate::compiler::ir::{Block, Cfg, Function, Loop, Op, Terminator, Value};
 
 /// The most instructions that unrolling a loop may make.
 const BUDGET: usize = 400;
@@ -29,7 +28,7 @@ pub fn unroll_loops(function: &mut Function, cfg: &Cfg, alias: &Alias, growth: &
                 false => 0,
             };
             let size = parts.size();
-            if let Some(trips) = count_trips(function, &parts, (budget.min(*growth) / size).max(1)) {
+            if let Some(trips) = parts.simulate((budget.min(*growth) / size).max(1), |_, _| {}) {
                 *growth -= (trips - 1) * size;
                 parts.blocks().iter().for_each(|&block| owner[block] = Some(id));
                 chosen.push((id, parts.latch, trips));
@@ -83,35 +82,4 @@ fn indexes_private_array(function: &Function, alias: &Alias, parts: &Parts) -> b
             && follows.contains_key(&inst.args[0])
             && matches!(alias.root(inst.args[0]), Root::Slot(slot) if function.slots[slot].size <= MAX_PROMOTED_ARRAY_BYTES)
     })
-}
-
-/// Runs the latch's test on constants, for up to `most` trips.
-fn count_trips(function: &Function, parts: &Parts, most: usize) -> Option<usize> {
-    let Terminator::Branch(test, edges) = &function[parts.latch].terminator else { return None };
-    let params = &function[parts.header].params;
-    let mut state: Vec<Option<u64>> = parts.entry.args.iter().map(|&arg| function.bits(arg)).collect();
-    for trips in 1..=most {
-        let known = |value: Value| params.iter().position(|&param| param == value).and_then(|index| state[index]);
-        let truth = compute(function, *test, &known, 0)?;
-        if edges[usize::from(truth == 0)].target != parts.header {
-            return Some(trips);
-        }
-        state = (parts.back.args.iter().zip(&state))
-            .map(|(&arg, now)| now.and(compute(function, arg, &known, 0)))
-            .collect();
-    }
-    None
-}
-
-fn compute(function: &Function, value: Value, known: &impl Fn(Value) -> Option<u64>, depth: u32) -> Option<u64> {
-    let inst = &function[value];
-    match inst.op {
-        Op::Const(bits) => Some(bits),
-        Op::Param => known(value),
-        op if op.is_lanewise() && depth < 6 => {
-            let args = inst.args.iter().map(|&arg| compute(function, arg, known, depth + 1));
-            Some(evaluate::lane(op, inst.ty, function.ty(inst.args[0]), &args.collect::<Option<SmallVec<[u64; 3]>>>()?))
-        }
-        _ => None,
-    }
 }

@@ -1,7 +1,7 @@
 //! Chooses which of a group's dimensions runs along the lanes: the one that gathers least.
 
 use super::Setting;
-use super::cost::Model;
+use super::cost::{Model, count_trips};
 use super::records::Records;
 use super::shapes::{Shapes, Tile};
 use crate::compiler::ir::{Op, Query, Type};
@@ -12,10 +12,11 @@ pub fn choose_axes(body: Body, setting: &mut Setting) -> Body {
     if setting.grid.is_flat() || setting.has_sub_group_operations || bounds[1..] == [1, 1] || lanes == 1 {
         return body;
     }
-    let tile = Tile { lanes, rows: 1 };
+    let (tile, trips) = (Tile { lanes, rows: 1 }, &count_trips(&body));
     let cycles = |axis: u8| {
         let (shapes, size) = (Shapes::new(&body, tile, [axis, axis], 1), bounds[axis as usize]);
-        let model = Model { body: &body, shapes: &shapes, records: &Records::default(), generator: setting.generator };
+        let model =
+            Model { body: &body, shapes: &shapes, records: &Records::default(), generator: setting.generator, trips };
         // The first dimension is the usual one, and keeps a tie.
         model.estimate(tile).cycles * size.next_multiple_of(lanes.into()) as f32 / size as f32
             * (1.0 + 0.2 * f32::from(axis.min(1)))

@@ -10,6 +10,7 @@ use super::shapes::{Shapes, Tile};
 use super::widen::is_cold;
 use crate::compiler::ir::{Atomic, Binary, Block, Cast, Function, Loop, Op, Space, Type, Unary, Value};
 use crate::compiler::optimize::Body;
+use crate::compiler::optimize::loops::Parts;
 use crate::compiler::optimize::slots::accessed_type;
 use crate::compiler::target::Generator;
 
@@ -30,6 +31,22 @@ pub struct Model<'a> {
     pub shapes: &'a Shapes,
     pub records: &'a Records,
     pub generator: Generator,
+    pub trips: &'a SecondaryMap<Loop, f32>,
+}
+
+/// The trips that each loop makes, or is taken to make. The loops are canonical.
+pub fn count_trips(body: &Body) -> SecondaryMap<Loop, f32> {
+    let (function, cfg, mut trips) = (&body.function, &body.cfg, SecondaryMap::with_default(TRIPS));
+    let homes = function.homes(cfg);
+    for id in cfg.loops.keys() {
+        let bound = Parts::new(function, cfg, id).bound(&homes);
+        let numbers = bound
+            .map(|bound| [bound.counter.start, bound.limit, bound.counter.step].map(|value| function.signed(value)));
+        if let Some([Some(start), Some(limit), Some(step @ 1..)]) = numbers {
+            trips[id] = (limit.saturating_sub(start) / step).clamp(1, 1000) as f32;
+        }
+    }
+    trips
 }
 
 impl Model<'_> {
@@ -144,6 +161,10 @@ impl Model<'_> {
         [cycles * self.rows(value, tile), size * self.rows(value, tile), latency]
     }
 
+    fn asks_any(&self, block: Block) -> bool {
+        self.function()[block].terminator.operands().iter().any(|&test| self.function()[test].op == Op::AnyItem)
+    }
+
     pub fn estimate(&self, tile: Tile) -> Estimate {
         let cfg = &self.body.cfg;
         let mut inner = SecondaryMap::<Loop, f32>::new();
@@ -158,13 +179,9 @@ impl Model<'_> {
                 break;
             };
             // A divergent loop goes on until its slowest lane is done.
-            let is_divergent = self.function()[all[all.len() - 1]]
-                .terminator
-                .operands()
-                .iter()
-                .any(|&test| self.function()[test].op == Op::AnyItem);
+            let is_divergent = self.asks_any(all[all.len() - 1]);
             let waste = if is_divergent { 1.0 + 0.1 * f32::from(tile.lanes).log2() } else { 1.0 };
-            let total = (cycles + inner[id]) * TRIPS * waste + if is_divergent { 15.0 } else { 2.0 };
+            let total = (cycles + inner[id]) * self.trips[id] * waste + if is_divergent { 15.0 } else { 2.0 };
             *cfg.loops[id].parent.map_or(&mut outermost, |parent| &mut inner[parent]) += total;
         }
         Estimate { cycles: outermost / (f32::from(tile.lanes) * f32::from(tile.rows)), size }
@@ -173,7 +190,7 @@ impl Model<'_> {
     /// The cycles and size of the blocks of one loop, less its inner loops.
     fn one_trip(&self, blocks: &[Block], is_loop: bool, tile: Tile) -> (f32, f32) {
         let function = self.function();
-        let (mut busy, mut size, mut longest) = (1.0, 0.0, 0.0f32);
+        let (mut busy, mut size, mut arithmetic, mut longest) = (1.0, 0.0, 0.0f32, 0.0f32);
         // When each value is ready, counted from the start of the trip, and from the loop's own values.
         let mut ready = SecondaryMap::<Value, (f32, Option<f32>)>::new();
         let back = function[blocks[blocks.len() - 1]].terminator.edges().iter().find(|edge| edge.target == blocks[0]);
@@ -185,11 +202,18 @@ impl Model<'_> {
         }
         let mut recurrence = 0.0f32;
         for &block in blocks {
-            let share = if block != blocks[0] && is_cold(function, block) { 0.01 } else { 1.0 };
+            let share = match self.body.cfg.dominates(block, blocks[blocks.len() - 1]) {
+                true => 1.0,
+                false if is_cold(function, block) => 0.01,
+                // Some lane of a tile takes most of the branches that one work-item takes at times.
+                false if self.body.cfg.idom(block).is_some_and(|idom| self.asks_any(idom)) => 0.9,
+                false => 0.6,
+            };
             for &value in &function[block].insts {
                 let is_hoisted = !is_loop && function[value].op.is_pure() && self.shapes.get(value).lane == Some(0);
                 let [cycles, count, latency] = if is_hoisted { [0.0, 1.0, 0.0] } else { self.weigh(value, tile) };
                 (busy, size) = (busy + cycles * share, size + count);
+                arithmetic += self.registers(value, tile) * share;
                 let args = function[value].args.iter().map(|&arg| ready[arg]);
                 let (start, carried) = args.fold((0.0f32, None), |(start, carried), arg| {
                     (start.max(arg.0), if arg.1 > carried { arg.1 } else { carried })
@@ -212,7 +236,7 @@ impl Model<'_> {
             }
         }
         let spilled = (self.pressure(blocks, is_loop, tile) - self.generator.vector_registers() as f32 + 1.0).max(0.0);
-        let busy = busy * (1.0 + (0.04 * spilled).min(0.6)) + 0.4 * spilled;
+        let busy = busy + 0.35 * arithmetic * (0.06 * spilled).min(1.0) + 0.4 * spilled.min(arithmetic);
         let exposed = longest * (size / WINDOW).min(1.0);
         (busy.max(recurrence).max(exposed), size)
     }

@@ -4,6 +4,7 @@ mod axes;
 mod bounds;
 mod cost;
 mod cuts;
+mod distribute;
 mod divergence;
 mod fields;
 mod flat;
@@ -129,6 +130,7 @@ impl Setting {
 /// The function that [`super::kernel::Entry`] describes.
 pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
     let body = axes::choose_axes(body, setting);
+    let body = distribute::distribute_loops(body, setting);
     let mut body = strips::strip_loops(body, setting);
     isolate::isolate_loops(&mut body, setting);
     streams::mark_streams(&mut body, setting);
