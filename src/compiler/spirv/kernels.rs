@@ -12,8 +12,8 @@ use crate::compiler::Error;
 use crate::compiler::ir::Space;
 use crate::compiler::module::{ArgInfo, ArgKind, KernelInfo, Qualifiers};
 
-/// More than the device's limit on the size of all arguments allows.
-const MAX_ARGUMENTS: usize = 4096;
+/// Each entry point has its own copy of its function's arguments.
+const MAX_ENTRY_POINTS: u32 = 16;
 
 pub struct Kernel {
     pub id: Id,
@@ -33,7 +33,7 @@ pub fn read(module: &Declarations, instructions: &[Instruction]) -> Result<Vec<K
         split(instruction.operands).and_then(read).map_err(|error| instruction.blame(error))?;
     }
     let read = |instruction: &Instruction| {
-        entry_point(module, instruction.operands, &by_function).map_err(|error| instruction.blame(error))
+        entry_point(module, instruction.operands, &mut by_function).map_err(|error| instruction.blame(error))
     };
     entry_points.into_iter().map(read).collect()
 }
@@ -44,6 +44,7 @@ struct Modes {
     group_size_hint: Option<[usize; 3]>,
     sub_group_size: Option<u32>,
     contraction_off: bool,
+    entry_points: u32,
 }
 
 impl Modes {
@@ -80,22 +81,23 @@ impl Modes {
     }
 }
 
-fn entry_point(module: &Declarations, operands: &[u32], modes: &FxHashMap<Id, Modes>) -> Result<Kernel> {
+fn entry_point(module: &Declarations, operands: &[u32], modes: &mut FxHashMap<Id, Modes>) -> Result<Kernel> {
     let ([model, id], name) = split(operands)?;
     if model != ExecutionModel::Kernel as u32 {
         return Err(unsupported("an execution model other than Kernel"));
     }
     let (name, function) = (string(name)?, module.function(id)?);
     require(function.has_body, "the kernel has no body")?;
-    if function.params.len() > MAX_ARGUMENTS {
-        return Err(Error::Limit(format!("a kernel may have {MAX_ARGUMENTS} arguments")));
+    let modes = modes.entry(id).or_default();
+    modes.entry_points += 1;
+    if modes.entry_points > MAX_ENTRY_POINTS {
+        return Err(Error::Limit(format!("one function may be {MAX_ENTRY_POINTS} entry points")));
     }
     let args = match arguments(module, id) {
         // The kernel is listed, and lowering it gives this error again.
         Err(Error::Unsupported(_)) => Vec::new(),
         args => args?,
     };
-    let modes = modes.get(&id).copied().unwrap_or_default();
     let info = KernelInfo {
         function: format!("{name}%entry").into(),
         name: name.into(),

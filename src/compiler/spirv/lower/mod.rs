@@ -66,6 +66,8 @@ struct Lowering<'a> {
     may_contract: bool,
     /// Whether this is an `OpSpecConstantOp`, and not a function.
     is_constant: bool,
+    /// How many more scalars of large constants may be written out.
+    constant_allowance: u64,
     /// The factors of each product that may be fused.
     factors: FxHashMap<Id, [Values; 2]>,
 }
@@ -118,7 +120,15 @@ impl<'a> Lowering<'a> {
         if module.makes_notes {
             b.set_position(None);
         }
-        Lowering { module, b, locals, may_contract, is_constant: false, factors }
+        Lowering {
+            module,
+            b,
+            locals,
+            may_contract,
+            is_constant: false,
+            constant_allowance: MAX_VALUES as u64 / 4,
+            factors,
+        }
     }
 
     /// Lowers anything but a label, a phi or the end of a block.
@@ -301,13 +311,17 @@ impl<'a> Lowering<'a> {
 
     fn large_constant(&mut self, id: Id, ty: &TypeData) -> Result<Values> {
         let (slot, module) = (self.zero(ty), self.module);
-        let mut allowance = MAX_VALUES.saturating_sub(self.b.values.len()) as u64 / 4;
+        if self.is_constant {
+            return Err(unsupported("OpSpecConstantOp on a large aggregate"));
+        }
+        let mut allowance = self.constant_allowance;
         module.walk_constant(id, 0, &mut allowance, &mut |leaf: Leaf, known| {
             let value = self.value(leaf.ty, known);
             self.b.set_alignment(1, 0);
             self.store_leaf(slot[0], leaf, value, Access::plain(Space::Private));
             Ok(())
         })?;
+        self.constant_allowance = allowance;
         Ok(slot)
     }
 }
