@@ -127,7 +127,11 @@ impl Kernel {
             .map_err(|_| Error::Limit("a kernel's arguments take over 4 GiB".into()))?;
         let mut inlined = inline(program, index, &arg_offsets, end as u32)?;
         let checks = is_checked.then(|| Arc::new(check::instrument(&mut inlined, program, index, end as u32)));
-        let body = optimize::prepare(inlined.function, &inlined.objects);
+        let mut body = optimize::prepare(inlined.function, &inlined.objects);
+        let sub_group_size = info.required_sub_group_size.unwrap_or(DEFAULT_SUB_GROUP_SIZE);
+        if inlined.local_bytes > 0 {
+            super::lockstep::keep_in_step(&mut body, info, sub_group_size);
+        }
         // The guards branch on addresses and sizes, and a variant for each would be a waste.
         let mut pinnable = if is_checked { Vec::new() } else { pinnable_arguments(&body) };
         pinnable.extend((0..Header::PINNABLE_WORDS).map(|index| Word { offset: 8 * index, ty: Type::I64 }));
@@ -154,7 +158,7 @@ impl Kernel {
             pinnable,
             checks,
             local_bytes: inlined.local_bytes,
-            sub_group_size: info.required_sub_group_size.unwrap_or(DEFAULT_SUB_GROUP_SIZE),
+            sub_group_size,
         })
     }
 

@@ -10,6 +10,7 @@ pub mod ir;
 pub mod kernel;
 pub mod launch_block;
 mod link;
+mod lockstep;
 pub mod module;
 mod objects;
 pub mod opencl_c;
