@@ -7,7 +7,8 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::Setting;
-use crate::compiler::ir::{Binary, Block, Condition, Function, Op, Query, Terminator, Type, Value};
+use super::guards::{MAX_REPEATED, guard_of, guards, implied};
+use crate::compiler::ir::{Binary, Condition, Function, Op, Query, Type, Value};
 use crate::compiler::optimize::linear::{Linear, Reading, Term};
 use crate::compiler::optimize::ranges::Ranges;
 use crate::compiler::optimize::{Body, tidy_memory};
@@ -82,7 +83,7 @@ fn fixed_values(body: &Body, setting: &Setting) -> SecondaryMap<Value, bool> {
             };
             let args: Option<u32> =
                 inst.args.iter().map(|&arg| function.bits(arg).map_or(depths[arg], |_| Some(0))).sum();
-            depths[value] = args.map(|size| size + 1).filter(|&size| can_repeat && size < 64);
+            depths[value] = args.map(|size| size + 1).filter(|&size| can_repeat && size < MAX_REPEATED);
         }
     }
     let mut is_fixed = SecondaryMap::new();
@@ -111,60 +112,30 @@ pub fn axis_of(function: &Function, term: Term) -> Option<u8> {
 }
 
 impl Finder<'_> {
-    /// The comparisons whose outcomes follow from a condition's.
-    fn implied(&self, condition: Value, truth: bool) -> Vec<(Value, bool)> {
-        let function = &self.body.function;
-        let (mut pending, mut found) = (vec![(condition, truth)], Vec::new());
-        while let Some((value, truth)) = pending.pop().filter(|_| found.len() < MAX_TESTS) {
-            match (function.negated(value), function.as_binary(value, if truth { Binary::And } else { Binary::Or })) {
-                (Some(opposite), _) => pending.push((opposite, !truth)),
-                (_, Some((a, b))) => pending.extend([(a, truth), (b, truth)]),
-                _ => found.push((value, truth)),
-            }
-        }
-        found
-    }
-
-    /// The branch whose one edge is the only way into a block.
-    fn guard_of(&self, block: Block) -> Option<(Value, bool, Block)> {
-        let &[from] = self.body.cfg.predecessors(block) else { return None };
-        let Terminator::Branch(condition, edges) = &self.body.function[from].terminator else { return None };
-        let taken = edges[0].target == block;
-        Some((*condition, taken, edges[usize::from(taken)].target))
-    }
-
     fn note_one_armed_branches(&mut self) {
         for &block in &self.body.cfg.order {
             if let Some((condition, truth, _)) =
-                self.guard_of(block).filter(|&(_, _, other)| self.guard_of(other).is_none())
+                guard_of(self.body, block).filter(|&(_, _, other)| guard_of(self.body, other).is_none())
             {
-                self.wanted
-                    .extend(self.implied(condition, truth).into_iter().map(|(value, truth)| (value, (truth, false))));
+                self.wanted.extend(
+                    implied(&self.body.function, condition, truth)
+                        .into_iter()
+                        .map(|(value, truth)| (value, (truth, false))),
+                );
             }
         }
     }
 
     fn find_guards(&mut self) -> Vec<Tests> {
-        let (function, cfg) = (&self.body.function, &self.body.cfg);
-        let acts = |block: &Block| function[*block].insts.iter().any(|&value| function[value].op.has_effect());
-        let top = cfg.order.iter().copied().filter(acts).reduce(|a, b| cfg.common_dominator(a, b));
-        let mut idle = Vec::new();
-        for (condition, truth, _) in std::iter::successors(top, |&block| cfg.idom(block))
-            .filter_map(|block| self.guard_of(block))
-            .collect::<Vec<_>>()
-        {
-            for (value, truth) in self.implied(condition, truth) {
-                self.wanted.insert(value, (truth, true));
-                let (Op::Compare(condition), &[a, b]) = (function[value].op, &function[value].args[..]) else {
-                    continue;
-                };
-                let ids =
-                    |test: &Linear| test.terms.iter().filter(|&&(term, _)| axis_of(function, term).is_some()).count();
-                for mut tests in self.ways(condition, [a, b], !truth) {
-                    tests.sort_by_key(ids);
-                    if tests.iter().map(ids).sum::<usize>() == 1 {
-                        idle.push(tests);
-                    }
+        let (function, mut idle) = (&self.body.function, Vec::new());
+        for (_, value, truth) in guards(self.body) {
+            self.wanted.insert(value, (truth, true));
+            let (Op::Compare(condition), &[a, b]) = (function[value].op, &function[value].args[..]) else { continue };
+            let ids = |test: &Linear| test.terms.iter().filter(|&&(term, _)| axis_of(function, term).is_some()).count();
+            for mut tests in self.ways(condition, [a, b], !truth) {
+                tests.sort_by_key(ids);
+                if tests.iter().map(ids).sum::<usize>() == 1 {
+                    idle.push(tests);
                 }
             }
         }

@@ -9,6 +9,7 @@ mod divergence;
 mod fields;
 mod flat;
 mod grid;
+mod guards;
 mod interior;
 mod isolate;
 mod linearise;

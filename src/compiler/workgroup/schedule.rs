@@ -5,6 +5,7 @@
 //! that returns early, or that misses a barrier, cannot hang the others.
 
 use super::Width;
+use super::guards::hoist_guards;
 use super::regions::{END, Region, Regions};
 use super::tiles::{emit_once, emit_tiles};
 use super::widen::Place;
@@ -30,7 +31,7 @@ pub fn emit_regions(b: &mut Builder, regions: &Regions, place: Place) -> Vec<Wid
         } else {
             alternatives.extend(emit_tiles(
                 b,
-                &tidy_memory(&region.body, &place.setting.objects),
+                &tidy_memory(hoist_guards(&region.body).as_ref().unwrap_or(&region.body), &place.setting.objects),
                 place,
                 regions.parking.is_some(),
             ));

@@ -5,11 +5,12 @@
 
 use super::Width;
 use super::bounds::Bounds;
+use super::guards::guarded;
 use super::interior::find_interior;
 use super::plan::{self, with_masks};
 use super::shapes::{Shapes, Tile};
 use super::widen::{Place, widen};
-use crate::compiler::ir::{Binary, Builder, Cast, Condition, Copier, Function, Op, Query, Type, Value, Values};
+use crate::compiler::ir::{Binary, Builder, Cast, Condition, Function, Op, Query, Type, Value, Values};
 use crate::compiler::optimize::Body;
 
 /// Emits a region that does the same for every work-item.
@@ -115,12 +116,9 @@ fn each(b: &mut Builder, range: [Value; 2], step: u8, body: impl FnOnce(&mut Bui
 
 /// The region, for just those lanes that lie in the group.
 fn within_group(body: &Body, place: Place) -> Body {
-    let types: Vec<Type> = body.function.params().iter().map(|&param| body.function.ty(param)).collect();
-    let mut b = Builder::new(Function::new(body.function.name.clone(), &types, &[]));
-    let id = b.emit(Op::Query(Query::LocalId, 0), Type::I32, &[]);
-    let (size, params) = (place.setting.grid.size(&mut b, 0), b.params().to_vec());
-    let inside = b.compare(Condition::SLt, id, size);
-    b.if_then(inside, |b| drop(Copier::new(&body.function).body(b, &body.cfg, &params, &mut |_, _, _| None)));
-    b.ret(&[]);
-    Body::new(b.finish()).with_canonical_loops()
+    let inside = |b: &mut Builder| {
+        let (id, size) = (b.emit(Op::Query(Query::LocalId, 0), Type::I32, &[]), place.setting.grid.size(b, 0));
+        b.compare(Condition::SLt, id, size)
+    };
+    guarded(body, inside, |_, _| None)
 }
