@@ -15,6 +15,9 @@ use crate::runtime::{
     ensure, error,
 };
 
+/// `opencl-sys` 0.6.5 has a wrong digit in this.
+const CL_COMMAND_BUFFER_MUTABLE_DISPATCH_ASSERTS_KHR: cl_command_buffer_properties_khr = 0x12B7;
+
 /// A checked command. Delivering it checks the sync points and records it.
 pub struct Record(pub Borrowed<CommandBuffer>, pub Recorded);
 

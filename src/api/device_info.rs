@@ -68,9 +68,7 @@ fn identity(device: &Shared<Device>, query: cl_device_info) -> Option<Info> {
         CL_DEVICE_OPENCL_C_VERSION => Info::text("OpenCL C 1.2 CraneCL"),
         CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => make_version(1, 2, 0).into(),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
-            let versions = LANGUAGE_VERSIONS.iter().filter(|&&(major, minor, patch)| {
-                major != 2 && make_version(major, minor, patch) <= platform::NUMERIC_VERSION
-            });
+            let versions = LANGUAGE_VERSIONS.iter().filter(|&&(major, ..)| major != 2);
             Info::versions(&versions.map(|&version| ("OpenCL C", version)).collect::<Vec<_>>())
         }
         CL_DEVICE_OPENCL_C_FEATURES => Info::versions(FEATURES),

@@ -53,7 +53,6 @@ const ALIASES: &[(&str, &str)] = &[
     ("clGetKernelSubGroupInfoKHR", "clGetKernelSubGroupInfo"),
     ("clGetKernelSuggestedLocalWorkSizeKHR", "clGetKernelSuggestedLocalWorkSize"),
     ("clSetKernelArgMemPointerINTEL", "clSetKernelArgSVMPointer"),
-    ("clSetKernelArgDevicePointerEXT", "clSetKernelArgSVMPointer"),
 ];
 
 #[inline]

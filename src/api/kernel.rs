@@ -40,7 +40,6 @@ pub fn checked_arg(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) 
         }
         ArgKind::Pointer(Space::Local) => {
             ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "argument {index} is local memory, which takes no value");
-            ensure!(size > 0, CL_INVALID_ARG_SIZE, "argument {index} is local memory, whose size cannot be zero");
             Arg::Local(size)
         }
         ArgKind::Pointer(_) => match memory()? {
@@ -163,6 +162,15 @@ entry_points!(
     fn clSetKernelArgSVMPointer(kernel: Handle<Kernel>, index: cl_uint, address: usize) -> Result<()> {
         let kernel = kernel.get()?;
         checked_pointer(&kernel, index, address).map(|arg| kernel.set_arg(index as usize, arg))
+    }
+
+    #[extension]
+    fn clSetKernelArgDevicePointerEXT(kernel: Handle<Kernel>, index: cl_uint, address: usize) -> Result<()> {
+        let kernel = kernel.get()?;
+        let is_global = arg_info(&kernel, index)?.kind == ArgKind::Pointer(Space::Global);
+        ensure!(is_global, CL_INVALID_ARG_INDEX, "argument {index} is not a pointer to global memory");
+        kernel.set_arg(index as usize, Arg::Pointer(address));
+        Ok(())
     }
 
     #[core("2.0")]

@@ -13,8 +13,8 @@ use crate::runtime::{Object, Result};
 
 pub const NAME: &str = "CraneCL";
 pub const PROFILE: &str = "FULL_PROFILE";
-pub const VERSION: &str = concat!("OpenCL 3.0 CraneCL ", env!("CARGO_PKG_VERSION"));
-pub const NUMERIC_VERSION: cl_version = make_version(3, 0, 0);
+pub const VERSION: &str = concat!("OpenCL 3.1 CraneCL ", env!("CARGO_PKG_VERSION"));
+pub const NUMERIC_VERSION: cl_version = make_version(3, 1, 0);
 
 /// The extensions that do not change the kernel language.
 const HOST_EXTENSIONS: &[(&str, Version)] = &[

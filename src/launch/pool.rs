@@ -266,7 +266,8 @@ impl Crew {
             if !state.open.is_empty() && state.seated < self.seats {
                 drop(self.serve(state, RESERVE_SPIN, 0));
                 pause = RESERVE_PAUSE.start;
-            } else if state.open.is_empty() && self.submitted.load(Relaxed) == seen {
+            } else if pause == RESERVE_PAUSE.end && state.seated == 0 && self.submitted.load(Relaxed) == seen {
+                // Only after a long quiet, since waking the reserve for every job would cost more than its looks.
                 state.reserve_is_awake = false;
                 return;
             } else {

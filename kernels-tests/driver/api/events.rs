@@ -261,3 +261,32 @@ fn sub_devices_keep_to_their_own_processors() {
     });
     assert!(masks[0] < masks[1]);
 }
+
+/// The first command cannot end until the application has stopped making headway.
+#[test]
+fn a_long_backlog_holds_the_application_back_unless_it_has_a_user_event_to_set() {
+    const COMMANDS: u32 = 20_000;
+    let device = Device::open();
+    let enqueue_all = |count: &AtomicU32| {
+        for _ in 0..COMMANDS {
+            check(unsafe { clEnqueueBarrierWithWaitList(device.queue, 0, null(), null_mut()) });
+            count.fetch_add(1, SeqCst);
+        }
+    };
+    let (count, at_end) = (AtomicU32::new(0), AtomicU32::new(0));
+    let body = || {
+        eventually(|| count.load(SeqCst) > 16_000);
+        std::thread::sleep(Duration::from_millis(200));
+        at_end.store(count.load(SeqCst), SeqCst);
+    };
+    let first = call(&device, &body, &[]);
+    enqueue_all(&count);
+    check(first.wait());
+    assert!(at_end.load(SeqCst) <= 16_384);
+
+    let gate = Event::user(&device);
+    check(unsafe { clEnqueueBarrierWithWaitList(device.queue, 1, &gate.0, null_mut()) });
+    enqueue_all(&count);
+    gate.set(CL_COMPLETE);
+    check(unsafe { clFinish(device.queue) });
+}

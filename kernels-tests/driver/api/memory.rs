@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use proptest::prelude::proptest;
 
 use super::*;
-use crate::harness::Buffer;
+use crate::harness::{Buffer, Range, isolated, try_create};
 
 fn ramp(size: usize) -> Vec<u8> {
     let mut bytes: Vec<u8> = (0..251).collect::<Vec<_>>().repeat(size / 251 + 1);
@@ -119,10 +119,25 @@ fn a_kernel_argument_does_not_keep_a_released_buffer() {
     }
     let (device, destroyed) = (Device::open(), AtomicU32::new(0));
     let kernel = device.build("kernel void k(global int *p) { p[get_global_id(0)] = 1; }", "").kernel("k");
-    let (buffer, range) = (empty(&device, 4 << 20), crate::harness::Range::new(&[1 << 20], &[]));
+    let (buffer, range) = (empty(&device, 4 << 20), Range::new(&[1 << 20], &[]));
     check(unsafe { clSetMemObjectDestructorCallback(buffer.0, Some(count), void(&destroyed)) });
     device.launch(kernel.buffer(0, &buffer), &range);
     drop(buffer);
     assert_eq!(destroyed.load(SeqCst), 1);
     assert_eq!(device.try_enqueue(&kernel, &range), CL_INVALID_MEM_OBJECT);
+}
+
+#[test]
+fn a_refused_allocation_is_an_error_and_no_more() {
+    isolated(&[], || {
+        let device = Device::open();
+        let pages: u64 =
+            std::fs::read_to_string("/proc/self/statm").unwrap().split(' ').next().unwrap().parse().unwrap();
+        let limit = pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64 + (256 << 20);
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) }, 0);
+        let refused = try_create(|status| unsafe { clCreateBuffer(device.context, 0, 400 << 20, null_mut(), status) });
+        assert_eq!(refused, Err(CL_MEM_OBJECT_ALLOCATION_FAILURE));
+        // Only if the blocks kept for reuse are given back is there room for each next one.
+        [40, 230, 100, 230].into_iter().for_each(|mebibytes| drop(empty(&device, mebibytes << 20)));
+    });
 }

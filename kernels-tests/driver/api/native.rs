@@ -1,9 +1,12 @@
 //! C and C++ programs in `kernels-tests/native/`, and the library as the dynamic linker sees it.
 
 use std::path::Path;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
+use super::eventually;
 use crate::harness::producers::Producer;
-use crate::harness::{command, generators, library, output, scratch_file, test_file};
+use crate::harness::{command, generators, isolated, library, output, scratch_file, test_file};
 
 #[test]
 fn the_cpp_api_works_through_the_loader_linked_directly_and_in_the_loaders_place() {
@@ -65,4 +68,35 @@ fn the_library_needs_only_the_c_library() {
     let is_allowed =
         |name: &&str| ["libc.so", "libm.so", "libgcc_s.so", "ld-linux"].iter().any(|start| name.starts_with(start));
     assert!(!needed.is_empty() && needed.iter().all(is_allowed), "{needed:?}");
+}
+
+#[test]
+fn the_library_can_be_closed_with_work_in_flight() {
+    static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+    static HAS_RUN: AtomicU32 = AtomicU32::new(0);
+    extern "C" fn outlast_the_library(_: usize) {
+        eventually(|| IS_CLOSED.load(SeqCst));
+        HAS_RUN.fetch_add(1, SeqCst);
+    }
+    // The child never calls the loader, so this is the only reference to the library.
+    isolated(&[], || {
+        let driver = unsafe { libloading::Library::new(library()) }.unwrap();
+        // Every argument is a word, and a C function ignores those that it does not take.
+        let call = |name: &str, [a, b, c, d]: [usize; 4]| {
+            type Entry = extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize, usize, usize) -> usize;
+            unsafe { driver.get::<Entry>(name.as_bytes()) }.unwrap()(a, b, c, d, 0, 0, 0, 0, 0, 0)
+        };
+        let (context, mut device) = (call("clCreateContextFromType", [0, 1, 0, 0]), 0usize);
+        call("clGetContextInfo", [context, cl_sys::CL_CONTEXT_DEVICES as usize, 8, &raw mut device as usize]);
+        let queue = call("clCreateCommandQueue", [context, device, 0, 0]);
+        for _ in 0..2 {
+            assert_eq!(
+                call("clEnqueueNativeKernel", [queue, outlast_the_library as *const () as usize, 0, 0]) as i32,
+                0
+            );
+        }
+        driver.close().unwrap();
+        IS_CLOSED.store(true, SeqCst);
+        eventually(|| HAS_RUN.load(SeqCst) == 2);
+    });
 }
