@@ -58,7 +58,7 @@ fn julia_finds_its_names_without_a_loader() {
     let (mut platform, mut count) = (0, 0);
     let list = unsafe { driver.get::<extern "C" fn(u32, &mut usize, &mut u32) -> i32>(b"POclGetPlatformIDs") }.unwrap();
     assert_eq!((list(1, &mut platform, &mut count), count), (0, 1));
-    assert_eq!(platform, crate::harness::platforms()[0] as usize);
+    assert_eq!(platform, crate::harness::platforms()[0] as usize, "a test uses the crate, which hides the loader");
 }
 
 #[test]

@@ -2,7 +2,6 @@
 
 mod collectives;
 mod conversions;
-mod declarations;
 mod images;
 mod integers;
 mod math;

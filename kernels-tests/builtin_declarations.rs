@@ -1,4 +1,8 @@
 //! Each overload that clang's `opencl-c.h` declares must resolve to the same types, and emit valid IR.
+//!
+//! This is a binary apart because it links the crate, whose `cl*` functions would hide the loader's.
+
+mod harness;
 
 use cranecl::compiler::builtins::{Number, Pointee, ValueType, emit, library_function, resolve};
 use cranecl::compiler::features::{EXTENSIONS, FEATURES};
