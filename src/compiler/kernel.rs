@@ -68,6 +68,8 @@ pub struct Facts {
     pub pins: Vec<(Word, u64)>,
     /// Whether every global id is under [`SMALL_RANGE`].
     pub has_small_range: bool,
+    /// Whether several of the groups that the kernel sees, of the enqueued size, run as one.
+    pub merges_groups: bool,
     /// The most work-items in a group.
     pub capacity: u32,
     /// One for each argument.

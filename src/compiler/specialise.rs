@@ -85,6 +85,20 @@ impl Specialise<'_> {
             b.binary(Binary::Mul, area, z)
         };
         match query {
+            Query::LocalSize if self.facts.merges_groups => self.query(b, Query::EnqueuedLocalSize, d),
+            Query::LocalId | Query::GroupId if self.facts.merges_groups => {
+                let [id, offset, size] =
+                    [Query::GlobalId, Query::GlobalOffset, Query::LocalSize].map(|query| self.query(b, query, d));
+                let place = b.binary(Binary::Sub, id, offset);
+                b.binary(if query == Query::LocalId { Binary::URem } else { Binary::UDiv }, place, size)
+            }
+            Query::LocalLinearId if self.facts.merges_groups => {
+                (0..3).rev().fold(b.int(Type::I64, 0), |outer, dimension| {
+                    let [size, id] = [Query::LocalSize, Query::LocalId].map(|query| self.query(b, query, dimension));
+                    let scaled = b.binary(Binary::Mul, outer, size);
+                    b.binary(Binary::Add, scaled, id)
+                })
+            }
             Query::LocalId => {
                 let id = grid.source_id(b, d);
                 widened(b, id)
@@ -103,10 +117,11 @@ impl Specialise<'_> {
                 if b.bits(first) == Some(0) { id } else { self.bounded(b, id, SMALL_RANGE) }
             }
             Query::GlobalId => {
-                let (group, size) = (self.group(b, d), self.query(b, Query::LocalSize, d));
+                let [size, id] = [grid.source_size(b, d), grid.source_id(b, d)].map(|narrow| widened(b, narrow));
+                let group = self.group(b, d);
                 let (passed, origin) = (b.binary(Binary::Mul, group, size), self.word(b, header_word!(origin, d)));
                 let start = b.binary(Binary::Add, passed, origin);
-                let (start, id) = (self.bounded(b, start, SMALL_RANGE), self.query(b, Query::LocalId, d));
+                let start = self.bounded(b, start, SMALL_RANGE);
                 if !self.facts.has_small_range {
                     return b.binary(Binary::Add, start, id);
                 }

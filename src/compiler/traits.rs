@@ -13,6 +13,8 @@ use super::optimize::waits::may_wait;
 pub struct Traits {
     /// Whether it can tell which group a work-item is in. If not, any grouping gives the same result.
     pub sees_groups: bool,
+    /// Whether a group's work-items share memory or wait for one another, and so must run together.
+    pub cooperates: bool,
     pub has_sub_group_operations: bool,
     pub has_collectives: bool,
     pub has_loops: bool,
@@ -40,17 +42,18 @@ impl Traits {
                 traits.instructions += 1;
                 traits.has_sub_group_operations |= matches!(op, Op::SubGroup(_));
                 traits.has_collectives |= matches!(op, Op::Query(Query::CollectiveScratch, _));
-                traits.sees_groups |= match op {
-                    Op::Query(query, _) => {
-                        use Query::*;
-                        !matches!(
-                            query,
-                            GlobalId | GlobalSize | GlobalOffset | GlobalLinearId | WorkDimensions | MaxSubGroupSize
-                        )
-                    }
+                traits.cooperates |= match op {
                     Op::GlobalAddress(object) => objects[object].space == Space::Local,
                     _ => matches!(op, Op::Barrier | Op::SubGroup(_)),
                 };
+                let is_global = |query| {
+                    use Query::*;
+                    matches!(
+                        query,
+                        GlobalId | GlobalSize | GlobalOffset | GlobalLinearId | WorkDimensions | MaxSubGroupSize
+                    )
+                };
+                traits.sees_groups |= traits.cooperates || matches!(op, Op::Query(query, _) if !is_global(query));
             }
         }
         traits.private_bytes = function.slots.values().fold(0, |total, layout| total.saturating_add(layout.size));

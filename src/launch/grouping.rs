@@ -5,16 +5,32 @@ use crate::compiler::kernel::Traits;
 
 /// Enough groups for each thread that uneven ones even out.
 const GROUPS_PER_THREAD: usize = 8;
+/// A group that is shorter than this along every dimension cannot fill a vector.
+const MIN_SIDE: usize = 8;
 /// The width of a group of a kernel with loops, whose work-items often share what they read.
 const BLOCK_WIDTH: usize = 32;
 
-/// The local size to run with. It may differ from the caller's only if the kernel does not see groups.
-pub fn local_size(range: &NdRange, traits: &Traits, threads: usize) -> [usize; 3] {
-    let suits_loops = |local: [usize; 3]| local.iter().filter(|&&size| size >= 8).count() >= 2;
-    match range.local {
-        Some(local) if traits.sees_groups || traits.may_wait || (traits.has_loops && suits_loops(local)) => local,
-        _ => choose(range.global, traits, threads, traits.sees_groups),
-    }
+/// How a launch is cut into groups.
+pub struct Grouping {
+    /// The local size that the code runs with.
+    pub run: [usize; 3],
+    /// The local size that the kernel sees, if that is another.
+    pub seen: Option<[usize; 3]>,
+}
+
+pub fn group(range: &NdRange, traits: &Traits, threads: usize) -> Grouping {
+    let free = || choose(range.global, &Traits { sees_groups: false, ..*traits }, threads, false);
+    let Some(local) = range.local else {
+        return Grouping { run: choose(range.global, traits, threads, traits.sees_groups), seen: None };
+    };
+    let fills_vectors = |dimensions: usize| local.iter().filter(|&&size| size >= MIN_SIDE).count() >= dimensions;
+    let is_uniform = (0..3).all(|dimension| range.global[dimension].is_multiple_of(local[dimension]));
+    let is_kept = match traits.sees_groups {
+        _ if traits.cooperates || traits.may_wait => true,
+        true => fills_vectors(1) || !is_uniform,
+        false => traits.has_loops && fills_vectors(2),
+    };
+    Grouping { run: if is_kept { local } else { free() }, seen: (!is_kept && traits.sees_groups).then_some(local) }
 }
 
 /// With `divides`, the local size divides the global one even where that makes it tiny.
@@ -25,6 +41,8 @@ pub fn choose(global: [usize; 3], traits: &Traits, threads: usize, divides: bool
         (false, true) => (16, 1024),
         (false, false) => (1024, 4096),
     };
+    // A few long work-items are better spread over the threads than over lanes.
+    let least = if traits.has_loops { least.min((items / threads).max(1)) } else { least };
     let mut room = (items / (threads * GROUPS_PER_THREAD)).clamp(least, most);
     let is_line = global.iter().filter(|&&size| size > 1).count() <= 1;
     let mut local = [1; 3];

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::grouping::Grouping;
 use super::tally::Tally;
 use super::variants::{Offer, Variants};
 use super::work::Part;
@@ -84,18 +85,24 @@ impl Kernel {
     pub fn prepare(&self, range: &NdRange, args: &[Argument], threads: usize) -> Result<Launch, Error> {
         let traits = &self.code.traits;
         let range = NdRange { local: range.local.or(self.info().required_group_size), ..*range };
-        let local = grouping::local_size(&range, traits, threads);
+        let Grouping { run: local, seen } = grouping::group(&range, traits, threads);
         let items = range.global.iter().fold(1u64, |product, &size| product.saturating_mul(size as u64));
         let (mut block, mut local_bytes) = self.pack(args);
         let mut buffers = describe_buffers(args);
         let tallies = Tally::choose(&self.code, args, &mut buffers, items, &mut block, &mut local_bytes);
-        let mut parts = split(&range, local, block);
+        let mut parts = split(&range, local, seen.unwrap_or(local), block);
 
         let blocks: SmallVec<[&[u64]; 1]> = parts.iter().map(|part| &part.block[..]).collect();
         let fits =
             |dimension: usize| range.offset[dimension].saturating_add(range.global[dimension]) as u64 <= SMALL_RANGE;
         let group_items = local.iter().product::<usize>() as u32;
-        let offer = Offer { blocks: &blocks, has_small_range: (0..3).all(fits), group_items, buffers: &buffers };
+        let offer = Offer {
+            blocks: &blocks,
+            has_small_range: (0..3).all(fits),
+            merges_groups: seen.is_some(),
+            group_items,
+            buffers: &buffers,
+        };
         let tuner = self.variants.pick(&self.code, &offer, self.generator)?;
         drop(blocks);
         let (code, last) = tuner.code(&self.code, self.generator);
@@ -146,8 +153,9 @@ impl Kernel {
 }
 
 /// Cuts a range into up to eight parts, each of whole groups or of last, smaller ones in each dimension.
-fn split(range: &NdRange, local: [usize; 3], block: Vec<u64>) -> SmallVec<[Part; 1]> {
-    let [global, offset, local] = [range.global, range.offset, local].map(|sizes| sizes.map(|size| size as u64));
+fn split(range: &NdRange, local: [usize; 3], seen: [usize; 3], block: Vec<u64>) -> SmallVec<[Part; 1]> {
+    let [global, offset, local, seen] =
+        [range.global, range.offset, local, seen].map(|sizes| sizes.map(|size| size as u64));
     let whole = [0, 1, 2].map(|d| global[d] / local[d]);
     let rest = [0, 1, 2].map(|d| global[d] - whole[d] * local[d]);
     let header = |corner: usize| {
@@ -161,8 +169,8 @@ fn split(range: &NdRange, local: [usize; 3], block: Vec<u64>) -> SmallVec<[Part;
             first_group,
             global_size: global,
             global_offset: offset,
-            enqueued_local_size: local,
-            num_groups: [0, 1, 2].map(|d| whole[d] + u64::from(rest[d] > 0)),
+            enqueued_local_size: seen,
+            num_groups: [0, 1, 2].map(|d| global[d].div_ceil(seen[d])),
             dimensions: range.dimensions.into(),
             ..Header::default()
         }

@@ -24,6 +24,7 @@ pub struct Offer<'a> {
     /// The launch block of each of its parts.
     pub blocks: &'a [&'a [u64]],
     pub has_small_range: bool,
+    pub merges_groups: bool,
     pub group_items: u32,
     pub buffers: &'a [Buffer],
 }
@@ -42,6 +43,7 @@ impl Offer<'_> {
                 && wanted.class.is_none_or(|_| wanted.class == given.class)
         };
         facts.has_small_range <= self.has_small_range
+            && facts.merges_groups == self.merges_groups
             && facts.capacity >= self.group_items
             && facts.pins.iter().all(|&(word, value)| self.value(word) == Some(value))
             && facts.buffers.iter().zip(self.buffers).all(covers)
@@ -82,6 +84,8 @@ impl Known {
     fn facts_for(&mut self, kernel: &Kernel, offer: &Offer) -> Facts {
         let count = self.list.len();
         let local_sizes = [0, 1, 2].map(|dimension| header_word!(local_size, dimension));
+        let enqueued_sizes = [0, 1, 2].map(|dimension| header_word!(enqueued_local_size, dimension));
+        let seen_sizes = if offer.merges_groups { enqueued_sizes } else { local_sizes };
         // Launches that each outlast a compilation many times over are worth a variant each.
         let is_heavy = self.list.last().is_some_and(|last| last.is_heavy());
         if let Some(last) = self.list.last().filter(|_| !is_heavy) {
@@ -94,7 +98,8 @@ impl Known {
             );
         }
         let is_wanted = |word: &&Word| {
-            let is_shape = local_sizes.contains(word) && (kernel.traits.sees_groups || offer.value(**word) == Some(1));
+            let is_shape = seen_sizes.contains(word) && kernel.traits.sees_groups
+                || local_sizes.contains(word) && offer.value(**word) == Some(1);
             count < MANY && (is_shape || (!self.open.contains(word) && (count < FEW || is_heavy)))
         };
         let pins =
@@ -103,9 +108,15 @@ impl Known {
             if count < MANY { *buffer } else { Buffer { is_copied: buffer.is_copied, ..Buffer::default() } }
         };
         let buffers = offer.buffers.iter().map(weaken).collect();
-        let mut facts = Facts { pins, has_small_range: offer.has_small_range, capacity: offer.group_items, buffers };
+        let mut facts = Facts {
+            pins,
+            has_small_range: offer.has_small_range,
+            merges_groups: offer.merges_groups,
+            capacity: offer.group_items,
+            buffers,
+        };
         if local_sizes.iter().any(|&word| facts.pinned(word).is_none()) {
-            facts.capacity = if kernel.traits.sees_groups {
+            facts.capacity = if kernel.traits.sees_groups && !offer.merges_groups {
                 facts.capacity.next_power_of_two()
             } else {
                 super::MAX_GROUP_SIZE as u32

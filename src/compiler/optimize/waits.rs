@@ -21,11 +21,19 @@ pub fn may_wait(body: &Body) -> bool {
     for value in function.insts(&cfg.order) {
         is_observed[value] = is_shared(function[value].op) || function[value].args.iter().any(|&arg| is_observed[arg]);
     }
+    // A loop that counts up to a limit ends, even if it reads the limit anew on each trip.
+    let is_counted = |parts: &Parts| {
+        let &[test] = function[parts.latch].terminator.operands() else { return false };
+        let is_counter =
+            |value: Value| parts.counters(&homes).any(|counter| counter.next == value || counter.param == value);
+        let is_limit = |value: Value| {
+            !cfg.contains(parts.id, homes[value]) || matches!(function[value].op, Op::Load(_)) && !is_observed[value]
+        };
+        matches!(function[test].args[..], [a, b] if matches!(function[test].op, Op::Compare(_)) && (is_counter(a) && is_limit(b) || is_counter(b) && is_limit(a)))
+    };
     loops.any(|parts| {
         let mut decides = parts.blocks().iter().flat_map(|&block| function[block].terminator.uses());
-        parts.bound(&homes).is_none()
-            && retried_exchange(function, &parts).is_none()
-            && decides.any(|value| is_observed[value])
+        !is_counted(&parts) && retried_exchange(function, &parts).is_none() && decides.any(|value| is_observed[value])
     })
 }
 

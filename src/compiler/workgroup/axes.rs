@@ -2,21 +2,28 @@
 
 use super::Setting;
 use super::cost::{Model, count_trips};
+use super::grid::Grid;
 use super::records::Records;
 use super::shapes::{Shapes, Tile};
 use crate::compiler::ir::{Op, Query, Type};
 use crate::compiler::optimize::{Body, tidy_memory};
 
-pub fn choose_axes(body: Body, setting: &mut Setting) -> Body {
+/// Gives the code for the best order of axes, and the grid in that order, if it is not the present one.
+pub fn choose_axes(body: &Body, setting: &Setting) -> Option<(Body, Grid)> {
     let (bounds, lanes) = (setting.grid.bounds(), setting.generator.lanes());
     if setting.grid.is_flat() || setting.has_sub_group_operations || bounds[1..] == [1, 1] || lanes == 1 {
-        return body;
+        return None;
     }
-    let (tile, trips) = (Tile { lanes, rows: 1 }, &count_trips(&body));
+    let (tile, trips) = (Tile { lanes, rows: 1 }, &count_trips(body));
     let cycles = |axis: u8| {
-        let (shapes, size) = (Shapes::new(&body, tile, [axis, axis], 1), bounds[axis as usize]);
-        let model =
-            Model { body: &body, shapes: &shapes, records: &Records::default(), generator: setting.generator, trips };
+        let (shapes, size) = (&Shapes::new(body, tile, [axis, axis], lanes), bounds[axis as usize]);
+        let model = Model {
+            body,
+            shapes,
+            records: &Records::find(body, shapes, &setting.objects),
+            generator: setting.generator,
+            trips,
+        };
         // The first dimension is the usual one, and keeps a tie.
         model.estimate(tile).cycles * size.next_multiple_of(lanes.into()) as f32 / size as f32
             * (1.0 + 0.2 * f32::from(axis.min(1)))
@@ -26,12 +33,11 @@ pub fn choose_axes(body: Body, setting: &mut Setting) -> Body {
     let mut axes = [0, 1, 2];
     axes.sort_by_key(|&axis| (axis != first, bounds[axis as usize] == 1));
     if axes == [0, 1, 2] {
-        return body;
+        return None;
     }
-    setting.grid.reorder(axes);
     let renamed = body.rewritten(|_, b, value| {
         let Op::Query(Query::LocalId, old) = body.function[value].op else { return None };
         Some(b.emit(Op::Query(Query::LocalId, axes.iter().position(|&axis| axis == old)? as u8), Type::I32, &[]))
     });
-    tidy_memory(&renamed, &setting.objects)
+    Some((tidy_memory(&renamed, &setting.objects), setting.grid.reordered(axes)))
 }

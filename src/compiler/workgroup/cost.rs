@@ -116,7 +116,7 @@ impl Model<'_> {
                     _ if is_exchange() => [0.5 * width * width + 1.0, width * width + 4.0, 14.0],
                     Some(_) if !is_masked => [(each + 0.2) * lanes, lanes, 14.0],
                     _ if inst.op.has_effect() => [1.6 * lanes * masking.min(2.0), 2.0 * lanes, 24.0],
-                    _ => [1.1 * lanes * masking.min(2.0).sqrt(), 4.0 * width, 24.0],
+                    _ => [1.1 * lanes * masking.min(2.0).sqrt(), 4.0 * width, 36.0],
                 }
             }
             Op::Atomic(kind, space) => {
@@ -237,6 +237,9 @@ impl Model<'_> {
         }
         let spilled = (self.pressure(blocks, is_loop, tile) - self.generator.vector_registers() as f32 + 1.0).max(0.0);
         let busy = busy + 0.35 * arithmetic * (0.06 * spilled).min(1.0) + 0.4 * spilled.min(arithmetic);
+        // Once a loop's own running values are spilled, each trip waits for them to pass through memory.
+        let carried: f32 = function[blocks[0]].params.iter().map(|&param| self.registers(param, tile)).sum();
+        let busy = busy + (carried + 2.0 - self.generator.vector_registers() as f32).clamp(0.0, 3.0) * 0.06 * carried;
         let exposed = longest * (size / WINDOW).min(1.0);
         (busy.max(recurrence).max(exposed), size)
     }

@@ -73,7 +73,9 @@ impl Widener<'_> {
                         )
                     };
                     let vectors: Values = (0..side).map(load).collect();
-                    fields.extend(transpose_pieces(self.b, &vectors));
+                    let transposed = transpose_pieces(self.b, &vectors);
+                    fields.extend_from_slice(&transposed);
+                    self.untransposed.insert(transposed, vectors);
                 }
                 fields
             }
@@ -128,7 +130,9 @@ impl Widener<'_> {
                 let (addresses, side) = (self.lane_addresses(site), PIECE_BYTES / size);
                 for (piece, fields) in fields.chunks(side).enumerate() {
                     let access = Access { kind: plain(site.access.kind), ..site.moved(piece * PIECE_BYTES).access };
-                    for (first, vector) in transpose_pieces(self.b, fields).into_iter().enumerate() {
+                    let vectors =
+                        self.untransposed.get(fields).cloned().unwrap_or_else(|| transpose_pieces(self.b, fields));
+                    for (first, vector) in vectors.into_iter().enumerate() {
                         let args: Values =
                             [vector].into_iter().chain(addresses[first..].iter().step_by(side).copied()).collect();
                         self.b.emit(Op::StorePieces(access), Type::VOID, &args);

@@ -7,6 +7,7 @@ use crate::compiler::ir::{Binary, Builder, NoWrap, Op, Query, Type, Value};
 use crate::compiler::kernel::Facts;
 use crate::compiler::launch_block::header_word;
 
+#[derive(Clone, Copy)]
 pub struct Grid {
     /// The local size in each of the source's dimensions, where it is pinned.
     sizes: [Option<u32>; 3],
@@ -34,8 +35,8 @@ impl Grid {
     }
 
     /// Makes what was axis `axes[i]` into axis `i`.
-    pub fn reorder(&mut self, axes: [u8; 3]) {
-        self.order = self.order.map(|order| axes.map(|axis| order[axis as usize]));
+    pub fn reordered(self, axes: [u8; 3]) -> Grid {
+        Grid { order: self.order.map(|order| axes.map(|axis| order[axis as usize])), ..self }
     }
 
     pub fn known_size(&self, axis: u8) -> Option<u32> {

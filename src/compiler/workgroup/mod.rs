@@ -77,6 +77,7 @@ impl Width {
 }
 
 /// What all the passes know of one variant, and what they lay out in its arena.
+#[derive(Clone)]
 pub struct Setting {
     pub objects: Objects,
     /// An object at the middle of the arena.
@@ -129,8 +130,10 @@ impl Setting {
 }
 
 /// The function that [`super::kernel::Entry`] describes.
-pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
-    let body = axes::choose_axes(body, setting);
+pub fn build(mut body: Body, setting: &mut Setting) -> Result<Function, Error> {
+    if let Some(reordered) = axes::choose_axes(&body, setting) {
+        (body, setting.grid) = reordered;
+    }
     let body = distribute::distribute_loops(body, setting);
     let mut body = strips::strip_loops(body, setting);
     isolate::isolate_loops(&mut body, setting);

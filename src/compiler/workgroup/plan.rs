@@ -65,13 +65,12 @@ pub fn choose(body: &Body, setting: &Setting, extent: [u32; 2]) -> Plan {
     let linearised = with_masks(body);
     let shapes = Shapes::new(&linearised, Tile { lanes: least, rows: 2 }, [0, 1], least);
     let records = Records::find(&linearised, &shapes, &setting.objects);
-    let trips = [&linearised, body].map(count_trips);
-    let model =
-        Model { body: &linearised, shapes: &shapes, records: &records, generator: setting.generator, trips: &trips[0] };
+    // Masks hide a loop's bound, but leave the loops in their order.
+    let trips = &count_trips(body);
+    let model = Model { body: &linearised, shapes: &shapes, records: &records, generator: setting.generator, trips };
 
     let single = Shapes::new(body, Tile { lanes: least, rows: 1 }, [0, 1], 1);
-    let mut ranked =
-        vec![(Tile::SINGLE, Model { body, shapes: &single, trips: &trips[1], ..model }.estimate(Tile::SINGLE).cycles)];
+    let mut ranked = vec![(Tile::SINGLE, Model { body, shapes: &single, ..model }.estimate(Tile::SINGLE).cycles)];
     for (vectors, rows) in [(1, 1), (2, 1), (1, 2), (4, 1), (2, 2), (1, 4), (8, 1), (4, 2), (2, 4), (1, 8)] {
         let tile = Tile { lanes: least * vectors, rows };
         let (lanes, rows) = (u32::from(tile.lanes), u32::from(rows));

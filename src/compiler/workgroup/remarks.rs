@@ -4,6 +4,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use cranelift_entity::EntityRef;
 
@@ -24,12 +25,12 @@ pub struct Stretch {
     pub details: BTreeMap<(Option<Position>, String), bool>,
 }
 
-#[derive(Default)]
-pub struct Remarks(RefCell<Vec<Stretch>>);
+#[derive(Clone, Default)]
+pub struct Remarks(Rc<RefCell<Vec<Stretch>>>);
 
 impl Remarks {
     pub fn into_stretches(self) -> Vec<Stretch> {
-        self.0.into_inner()
+        self.0.take()
     }
 
     pub(super) fn start_region(&self, body: &Body, plan: &Plan) {

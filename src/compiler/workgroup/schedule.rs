@@ -4,11 +4,12 @@
 //! at the region that it wants, and the earliest such region runs next for those that are there. So one
 //! that returns early, or that misses a barrier, cannot hang the others.
 
-use super::Width;
+use super::axes::choose_axes;
 use super::guards::hoist_guards;
 use super::regions::{END, Region, Regions};
 use super::tiles::{emit_once, emit_tiles};
 use super::widen::Place;
+use super::{Setting, Width};
 use crate::compiler::ir::{Access, Binary, Block, Builder, Cast, Condition, Space, Type, Value};
 use crate::compiler::optimize::tidy_memory;
 
@@ -29,12 +30,12 @@ pub fn emit_regions(b: &mut Builder, regions: &Regions, place: Place) -> Vec<Wid
         if region.runs_once {
             emit_once(b, &region.body, place);
         } else {
-            alternatives.extend(emit_tiles(
-                b,
-                &tidy_memory(hoist_guards(&region.body).as_ref().unwrap_or(&region.body), &place.setting.objects),
-                place,
-                regions.parking.is_some(),
-            ));
+            let body = tidy_memory(hoist_guards(&region.body).as_ref().unwrap_or(&region.body), &place.setting.objects);
+            let reordered = (regions.list.len() > 1).then(|| choose_axes(&body, place.setting)).flatten();
+            let (body, setting) =
+                reordered.map_or((body, None), |(body, grid)| (body, Some(Setting { grid, ..place.setting.clone() })));
+            let place = Place { setting: setting.as_ref().unwrap_or(place.setting), ..place };
+            alternatives.extend(emit_tiles(b, &body, place, regions.parking.is_some()));
         }
         match region.exits[..] {
             [] => b.constant(Type::I32, END.into()),

@@ -5,6 +5,7 @@
 //! barriers may run in any order, so running them in step is allowed.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Setting;
@@ -87,6 +88,8 @@ pub(super) struct Widener<'a> {
     pub records: Records,
     /// Whether the source uses each value.
     pub used: SecondaryMap<Value, bool>,
+    /// The pieces that loaded fields came from, for a record that is only copied.
+    pub untransposed: FxHashMap<Values, Values>,
     pub flat: FlatValues,
     /// The keys of `flat` that hold in the present block only.
     pub flat_made: Vec<(Values, u8)>,
@@ -107,6 +110,7 @@ pub fn widen(b: &mut Builder, body: &Body, shapes: &Shapes, tile: Tile, place: P
         place,
         records,
         used: SecondaryMap::new(),
+        untransposed: FxHashMap::default(),
         flat: FlatValues::default(),
         flat_made: Vec::new(),
         copies: SecondaryMap::new(),
