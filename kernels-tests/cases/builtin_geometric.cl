@@ -17,6 +17,11 @@ kernel void extremes(global float2 *p, global float *lengths) {
     p[i] = normalize(p[i]);
 }
 
+// Shrinking a huge vector must not lose a small component.
+//! run lopsided global=1
+//!   float[2] 0x60000000 0x23800001 -> 1 0x03000001
+kernel void lopsided(global float2 *p) { *p = normalize(*p); }
+
 //! run common global=1
 //!   float[16] -2 0.25 nan -0.0 0*12 -> -1 1 0 -0.0  0 0.25 0 0  0 1 1 1  0.15625 2.5 -2 0.25
 kernel void common(global float4 *p) {

@@ -57,10 +57,10 @@ fn is_extreme(square: Expr) -> Expr {
     square.lt(2f64.powi(square.per(-100, -900))) | square.eq(f64::INFINITY)
 }
 
-/// The power of two that brings a vector with an extreme square into range.
+/// The power of two that brings a vector with an extreme square into range. It shrinks one no further
+/// than it must, or small components would vanish from the direction.
 fn rescaling(square: Expr) -> Expr {
-    let factor = 2f64.powi(square.per(100, 600));
-    square.lt(1).select(square.like(factor), factor.recip())
+    square.lt(1).select(square.like(2f64.powi(square.per(100, 600))), 2f64.powi(square.per(-65, -513)))
 }
 
 fn length(p: &[Expr]) -> Expr {
