@@ -32,9 +32,6 @@ pub struct ImageDescriptor {
 }
 
 impl ImageDescriptor {
-    /// How many of the first bytes a launch should specialise its kernel on.
-    pub const SPECIALISED_BYTES: usize = offset_of!(ImageDescriptor, size);
-
     /// `size` is along each coordinate, with an array's layers after its last dimension and 1 for the rest.
     /// `pitches` are the bytes in a step along the second and the third.
     pub fn new(data: usize, format: ImageFormat, size: [usize; 3], pitches: [usize; 2]) -> ImageDescriptor {
