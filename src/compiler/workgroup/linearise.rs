@@ -73,8 +73,9 @@ impl Linearise<'_> {
         let Body { function, cfg } = &self.divergence.body;
         for &block in cfg.order.iter().rev() {
             let insts = &function[block].insts;
-            let must_skip =
-                cfg.loop_headed_by(block).is_some() || insts.iter().any(|&value| !function[value].op.is_pure());
+            let must_skip = function[block].cold
+                || cfg.loop_headed_by(block).is_some()
+                || insts.iter().any(|&value| !function[value].op.is_pure());
             self.weights[block] += insts.len() + if must_skip { MAX_UNSKIPPED + 1 } else { 0 };
             if let Some(idom) = cfg.idom(block) {
                 self.weights[idom] += self.weights[block];
@@ -134,6 +135,7 @@ impl Linearise<'_> {
         if let Some(skip) = visit.skip.filter(|_| self.weights[block] > MAX_UNSKIPPED) {
             let (any, rest) = (b.emit(Op::AnyItem, Type::BOOL, &[mask]), b.new_block());
             b.branch(any, rest, skip);
+            b[rest].cold = std::mem::take(&mut b[block].cold);
             b.switch_to(rest);
         }
         for value in insts {
