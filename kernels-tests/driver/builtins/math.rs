@@ -180,12 +180,15 @@ fn every_float_of_moderate_size_is_within_the_limits() {
             "double exact(double x) {{ return {formula}; }}
             kernel void k(global float *worst) {{
                 float most = 0;
-                for (uint bits = as_uint(0x1p-14f) + get_global_id(0); bits < as_uint(0x1p17f); bits += get_global_size(0))
-                    for (uint sign = 0; sign < 2; sign++) {{
-                        float x = as_float(bits | sign << 31), got = {formula};
+                for (float start = -0x1p-10f; start > -0x1p17f; start *= start < 0 ? -1 : -2) {{
+                    // Binades outside the domain would spend their time in host calls.
+                    if (!isfinite((float)exact(start))) continue;
+                    for (uint step = get_global_id(0); step < 1 << 23; step += get_global_size(0)) {{
+                        float x = as_float(as_uint(start) + step), got = {formula};
                         double want = exact(x), binade = as_double(as_ulong(want) & as_ulong((double)INFINITY));
                         if (got != (float)want) most = fmax(most, (float)(fabs(got - want) / fmax(binade, 0x1p-126) * 0x1p23));
                     }}
+                }}
                 worst[get_global_id(0)] = most;
             }}"
         );
