@@ -75,3 +75,15 @@ kernel void walked(global long *out, global const int *in) {
     while (at < in + 190 && *at != 0) at += *at;
     out[get_global_id(0)] = (at - start) * 2 + ((ulong)at % 8 == (ulong)start % 8);
 }
+
+// The first lane's index wraps, but that lane is inactive. The pointer comes from memory, so that nothing is
+// known of its object's size.
+//! run before_each global=32 local=32
+//!   int[32] -> 0 0..31
+//!   int[32] 0..32
+//!   uint 0
+kernel void before_each(global int *out, global const int *in, uint start) {
+    global const int *volatile hidden = in;
+    uint narrow = (ushort)get_local_id(0), wide = start + get_local_id(0);
+    if (narrow != 0) out[narrow] = 2 * hidden[narrow - 1] - hidden[wide - 1] + hidden[min(wide - 1, 30u)] - (narrow - 1);
+}

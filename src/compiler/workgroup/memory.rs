@@ -26,7 +26,8 @@ impl Widener<'_> {
             fields.iter().flatten().flat_map(|&field| &source[field].args[..if is_load { 1 } else { 2 }]);
         let is_same_row = operands.all(|&arg| self.shapes.get(arg).row == Some(0));
         for row in 0..if is_same_row { 1 } else { self.tile.rows } {
-            let site = Site { address, row, access, stride, first: self.first(address, row), mask };
+            let site =
+                Site { address, row, access, stride, first: self.first(address, row), mask, is_scattered: false };
             if is_load {
                 let reach = record.as_ref().map_or(1, |record| record.reach);
                 let loaded =
@@ -121,7 +122,7 @@ impl Widener<'_> {
                 self.b.emit(Op::Permute, wide, &[loaded, order])
             }
             _ => {
-                let Indexed { base, indices, scale } = self.indexed(site);
+                let Indexed { base, indices, scale, .. } = self.indexed(site);
                 self.masked(Op::Gather(site.access, scale), wide, &[base, indices], site.mask)
             }
         }
@@ -203,7 +204,7 @@ impl Widener<'_> {
                 }
             }
             (_, mask) => {
-                let Indexed { base, indices, scale } = self.indexed(site);
+                let Indexed { base, indices, scale, .. } = self.indexed(site);
                 self.masked(Op::Scatter(access, scale), Type::VOID, &[base, indices, vector], mask);
             }
         }

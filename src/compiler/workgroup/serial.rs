@@ -51,8 +51,15 @@ impl Widener<'_> {
     fn unrolled(&mut self, value: Value, row: u8, space: Space) -> Value {
         let (inst, address) = (&self.source[value], self.source[value].args[0]);
         let (stride, first) = (self.shapes.get(address).lane, self.first(address, row));
-        let addresses =
-            self.lane_addresses(Site { address, row, access: Access::plain(space), stride, first, mask: None });
+        let addresses = self.lane_addresses(Site {
+            address,
+            row,
+            access: Access::plain(space),
+            stride,
+            first,
+            mask: None,
+            is_scattered: false,
+        });
         let operands = &inst.args[1..inst.op.mask_position().expect("it can be masked")];
         let vectors: Values = operands.iter().map(|&operand| self.vector(operand, row)).collect();
         let one = |(lane, address): (u8, Value)| {

@@ -15,6 +15,8 @@ pub struct Site {
     /// The first lane's address, if there is a stride.
     pub first: Value,
     pub mask: Option<Value>,
+    /// Whether a test at run time has found that the lanes follow no pattern.
+    pub is_scattered: bool,
 }
 
 impl Site {
@@ -29,6 +31,8 @@ pub struct Indexed {
     pub base: Value,
     pub indices: Value,
     pub scale: u8,
+    /// Whether the indices have 32 bits, and those of neighbouring lanes may lie on either side of a wrap.
+    may_wrap: bool,
 }
 
 impl Widener<'_> {
@@ -44,7 +48,10 @@ impl Widener<'_> {
         }
         if let Some((first, offsets)) = self.fixed_pattern(site) {
             let is_dense = (0..).zip(&offsets).all(|(lane, &offset)| offset == lane * bytes);
-            return make(self, if is_dense { Site { stride: Some(bytes), first, ..site } } else { site });
+            let near = if is_dense { Site { stride: Some(bytes), first, ..site } } else { site };
+            let (indexed, ends) = (self.indexed(site), [offsets.iter().min(), offsets.iter().max()]);
+            let fits = self.stays_unwrapped(indexed, ends.map(|end| end.copied().unwrap_or(0)));
+            return self.either(fits, near, site, make);
         }
         if self.shapes.get(site.address).likely != Some(bytes) || bytes > 8 {
             return make(self, site);
@@ -60,11 +67,32 @@ impl Widener<'_> {
             fits = self.b.binary(Binary::Or, fits, inactive);
         }
         let fits = self.b.emit(Op::All, Type::BOOL, &[fits]);
+        let is_unwrapped = self.stays_unwrapped(indexed, [0, bytes * i64::from(ty.lanes - 1)]);
+        let fits = self.b.binary(Binary::And, fits, is_unwrapped);
         let dense = Site { stride: Some(bytes), first: self.indexed_lane(indexed, 0), ..site };
+        self.either(fits, dense, site, make)
+    }
+
+    /// Whether the first lane's index can go this many bytes down and up without wrapping.
+    fn stays_unwrapped(&mut self, indexed: Indexed, reach: [i64; 2]) -> Value {
+        if !indexed.may_wrap {
+            return self.b.bool(true);
+        }
+        let [down, up] = reach.map(|bytes| bytes / i64::from(indexed.scale));
+        let first = one_lane(self.b, indexed.indices, 0, 0);
+        let lowest = self.b.binary_imm(Binary::Add, first, down - i64::from(i32::MIN));
+        self.b.compare_imm(Condition::ULe, lowest, i64::from(u32::MAX) - (up - down))
+    }
+
+    /// Makes the access at `likely` if the test holds, and otherwise lane by lane at `site`.
+    fn either(&mut self, fits: Value, likely: Site, site: Site, make: impl Fn(&mut Self, Site) -> Values) -> Values {
+        if self.b.bits(fits) == Some(1) {
+            return make(self, likely);
+        }
         let (scope, [near, far, join]) = (self.b.scope(), [(); 3].map(|()| self.b.new_block()));
         self.b.branch(fits, near, far);
         self.b[far].cold = true;
-        for (block, site) in [(near, dense), (far, site)] {
+        for (block, site) in [(near, likely), (far, Site { is_scattered: true, ..site })] {
             self.b.switch_within(block, scope);
             let args = make(self, site);
             for &arg in args.iter().filter(|_| block == near) {
@@ -81,7 +109,7 @@ impl Widener<'_> {
     pub(super) fn fixed_pattern(&mut self, site: Site) -> Option<(Value, Vec<i64>)> {
         let indexed = self.indexed(site);
         let ty = self.b.ty(indexed.indices);
-        let pattern = lane_pattern(self.b, indexed.indices, 0)?;
+        let pattern = lane_pattern(self.b, indexed.indices, 0).filter(|_| !site.is_scattered)?;
         let offsets: Vec<i64> = pattern
             .iter()
             .map(|index| ty.signed(index.wrapping_sub(pattern[0]) as u64).saturating_mul(indexed.scale.into()))
@@ -155,7 +183,7 @@ impl Widener<'_> {
         if let Some(stride) = site.stride {
             let ty = if stride.unsigned_abs() < 1 << 24 { Type::I32 } else { Type::I64 };
             let indices = self.b.lanes(ty.with_lanes(lanes), |lane| stride.wrapping_mul(lane as i64) as u64);
-            return Indexed { base: site.first, indices, scale: 1 };
+            return Indexed { base: site.first, indices, scale: 1, may_wrap: false };
         }
         let (root, mut offsets) = offsets_of(source, site.address);
         offsets.push(root);
@@ -173,7 +201,7 @@ impl Widener<'_> {
                 .filter(|&(_, count)| source.ty(only) == Type::I64 && count <= 3);
             let (scaled, count) = shifted.unwrap_or((only, 0));
             let Some((narrow, signed)) = source.as_extension(scaled) else {
-                return Indexed { base, indices: self.vector(scaled, site.row), scale: 1 << count };
+                return Indexed { base, indices: self.vector(scaled, site.row), scale: 1 << count, may_wrap: false };
             };
             let indices = self.vector(narrow, site.row);
             let mut indices = self.b.resize(Type::I32, indices, signed);
@@ -182,7 +210,7 @@ impl Widener<'_> {
                 indices = self.b.binary_imm(Binary::Add, indices, i32::MIN.into());
                 base = self.b.offset_imm(base, 1 << 31 << count);
             }
-            return Indexed { base, indices, scale: 1 << count };
+            return Indexed { base, indices, scale: 1 << count, may_wrap: source.ty(narrow) == Type::I32 };
         }
         let mut indices = self.b.int(Type::I64.with_lanes(lanes), 0);
         for part in varying {
@@ -190,7 +218,7 @@ impl Widener<'_> {
             let part = self.b.resize(Type::I64, part, true);
             indices = self.b.binary(Binary::Add, indices, part);
         }
-        Indexed { base, indices, scale: 1 }
+        Indexed { base, indices, scale: 1, may_wrap: false }
     }
 }
 
