@@ -49,3 +49,32 @@ fn signed(b: &mut Builder, dividend: Value, divisor: u64) -> Value {
     let floor = b.binary_imm(Binary::SShr, sum, i64::from(log) - 1);
     b.binary(Binary::Sub, floor, sign)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::compiler::ir::{Function, Op, Type, evaluate};
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        /// With a constant dividend, the builder folds the whole sequence.
+        #[test]
+        fn agrees_with_division(wide: bool, bits: u64, divisor: u64, shift in 1..63u32, near in -1..=1i64, op in 0..4usize) {
+            let ty = if wide { Type::I64 } else { Type::I32 };
+            let op = [Binary::SDiv, Binary::UDiv, Binary::SRem, Binary::URem][op];
+            let divisor = (divisor >> shift & ty.ones() >> 1).max(2);
+            let multiple = ((bits & ty.ones()) / divisor * divisor).wrapping_add_signed(near);
+            for dividend in [bits, multiple, multiple.wrapping_neg(), ty.sign_bit(), ty.ones(), ty.ones() >> 1] {
+                let mut b = Builder::new(Function::new("", &[], &[]));
+                let [x, y] = [dividend, divisor].map(|number| b.constant(ty, number));
+                let got = divide_by_constant(&mut b, op, x, y).and_then(|result| b.bits(result));
+                let expected = evaluate::lane(Op::Binary(op, <_>::default()), ty, ty, &[dividend & ty.ones(), divisor]);
+                prop_assert_eq!(got, Some(expected));
+            }
+        }
+    }
+}

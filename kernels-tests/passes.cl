@@ -1,0 +1,118 @@
+// Each kernel is compiled for the launch in the comment above it: the global size, the local size, and the
+// values of its `int` arguments. The work-group's IR must have every `+` text, and no `-` text.
+
+// launch 4096,1 64,1 4096
+// + load.global
+// - gather
+// - any
+kernel void guard_folds_away(global float *out, global const float *in, int n) {
+    int i = get_global_id(0);
+    if (i < n) out[i] = in[i];
+}
+
+// launch 256,256 16,16 256
+// + f32x16 = fma
+// + store.global+3072
+// - gather
+kernel void rows_share_loads(global float *c, global const float *a, global const float *b, int n) {
+    int x = get_global_id(0), y = get_global_id(1);
+    float sum = 0;
+    for (int k = 0; k < n; k++) sum += a[y * n + k] * b[k * n + x];
+    c[y * n + x] = sum;
+}
+
+// launch 256,256 16,16 256
+// - gather
+// - pack
+kernel void lanes_follow_the_dense_dimension(global float *out, global const float *in, int n) {
+    int row = get_global_id(0), column = get_global_id(1);
+    out[row * n + column] = 2 * in[row * n + column];
+}
+
+// launch 4096,1 64,1 5
+// - gather
+// - scatter
+kernel void unsigned_index_keeps_its_stride(global float *out, global const float *in, global const uint *shift, int n) {
+    uint i = get_global_id(0);
+    out[i + *shift] = in[i - *shift * n];
+}
+
+// launch 1024,1 64,1 1024
+// + loadpieces
+kernel void own_rows_are_transposed(global float *y, global const float *a, int n) {
+    float sum = 0;
+    for (int k = 0; k < n; k++) sum += a[get_global_id(0) * n + k];
+    y[get_global_id(0)] = sum;
+}
+
+// launch 4096,1 64,1
+// - shuffle
+// - pieces
+kernel void components_stay_in_memory_order(global float4 *out, global const float4 *in) {
+    out[get_global_id(0)] = in[get_global_id(0)] * (float4)(1, 2, 3, 4) + 1;
+}
+
+// launch 4096,1 256,1 3
+// + permute
+// - gather
+kernel void exchange_is_a_permutation(global int *out, local int *tile, global const int *key, int unused) {
+    tile[get_local_id(0)] = out[get_global_id(0)];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[get_global_id(0)] = tile[get_local_id(0) ^ *key];
+}
+
+// launch 4096,1 256,1
+// - atomic
+kernel void local_atomics_are_plain(global int *out, global const uchar *in, local int *bins) {
+    atomic_inc(&bins[in[get_global_id(0)]]);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[get_global_id(0)] = bins[get_local_id(0)];
+}
+
+// launch 4096,1 64,1
+// + update(fadd)
+// - compareexchange
+kernel void exchange_loop_is_an_update(volatile global float *sum, global const float *in) {
+    float amount = in[get_global_id(0)];
+    uint seen = as_uint(*sum), expected;
+    do {
+        expected = seen;
+        seen = atomic_cmpxchg((volatile global uint *)sum, expected, as_uint(as_float(expected) + amount));
+    } while (seen != expected);
+}
+
+// launch 4096,1 64,1
+// + compareexchange
+// - x8
+// - x16
+kernel void spin_lock_runs_one_at_a_time(volatile global int *lock, global int *count) {
+    while (atomic_cmpxchg(lock, 0, 1) != 0) {}
+    count[0] += get_global_id(0);
+    atomic_xchg(lock, 0);
+}
+
+// launch 4096,1 64,1 7
+// - private
+// - div
+kernel void private_array_becomes_values(global int *out, int by) {
+    int squares[8], sum = 0;
+    for (int i = 0; i < 8; i++) squares[i] = out[get_global_id(0)] * i / by;
+    for (int i = 7; i >= 0; i--) sum = sum * 3 + squares[i];
+    out[get_global_id(0)] = sum;
+}
+
+// launch 4096,1 1,1
+// + i32x
+kernel void tiny_groups_fill_the_lanes(global int *out) { out[get_group_id(0)] = get_group_id(0) + get_local_id(0); }
+
+// launch 4096,1 256,1
+// - callhost
+kernel void uniform_barrier_loop_parks_nobody(global float *out, local float *part) {
+    uint me = get_local_id(0);
+    part[me] = out[get_global_id(0)];
+    for (uint half_size = get_local_size(0) / 2; half_size > 0; half_size /= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (me < half_size) part[me] += part[me + half_size];
+    }
+    if (me == 0) out[get_global_id(0)] = part[0];
+}
