@@ -4,6 +4,7 @@ use super::integer::TWO_TO_52;
 use super::{Legalizer, Parts};
 use crate::compiler::ir::Binary::{Add, And, FAdd, FMul, FSub, Or, Shl, Sub, UShr, Xor};
 use crate::compiler::ir::{Cast, Condition, Op, Scalar, Type, Value};
+use crate::compiler::target::has_fma;
 
 /// The difference between the exponent biases of a single and a half, in the place of a single's exponent.
 const REBIAS: u64 = (127 - 15) << 23;
@@ -17,8 +18,11 @@ impl Legalizer<'_> {
         match (cast, from.scalar, to.scalar) {
             (Cast::Bits | Cast::Truncate, ..) if to.bits() < 32 && from.bits() < 64 => parts.into(),
             (Cast::Truncate, ..) if is_vector => {
-                let halves = self.each(parts, |this, part| this.reinterpret(Type::I32, part));
-                halves.chunks(2).map(|pair| self.shuffle(pair[0], pair[1], |lane| 2 * lane)).collect()
+                let unshifted: Option<Parts> = parts.iter().map(|&part| self.operand_beside(part, UShr, 32)).collect();
+                let odd = usize::from(unshifted.is_some());
+                let halves =
+                    self.each(unshifted.as_deref().unwrap_or(parts), |this, part| this.reinterpret(Type::I32, part));
+                halves.chunks(2).map(|pair| self.shuffle(pair[0], pair[1], |lane| 2 * lane + odd)).collect()
             }
             (_, Bool, _) if is_vector => self.each(parts, |this, part| {
                 let ones = this.reinterpret(this.part_type(to, false), part);
@@ -33,7 +37,7 @@ impl Legalizer<'_> {
             }
             (Cast::Float, F16, _) => self.each(parts, Self::half_to_single),
             (Cast::Float, _, F16) => self.each(parts, Self::single_to_half),
-            (Cast::UnsignedToFloat, I32, _) if parts.iter().all(|&part| self.significant_bits(part, 3) < 32) => {
+            (Cast::UnsignedToFloat, I32, _) if parts.iter().all(|&part| self.fits(part, 31)) => {
                 self.convert(Cast::SignedToFloat, from, to, parts)
             }
             (Cast::UnsignedToFloat, ..) if !is_vector => {
@@ -43,6 +47,10 @@ impl Legalizer<'_> {
                 let halves = [this.imm(UShr, part, 16), this.imm(And, part, 0xffff)];
                 let [upper, lower] = halves.map(|half| this.cast(Cast::SignedToFloat, to, half));
                 let scale = this.float_like(upper, 65536.0);
+                // The product is exact, so fusing it changes nothing.
+                if has_fma() {
+                    return this.emit(Op::Fma, this.b.ty(upper), &[upper, scale, lower]);
+                }
                 let upper = this.binary(FMul, upper, scale);
                 this.binary(FAdd, upper, lower)
             }),
@@ -96,7 +104,7 @@ impl Legalizer<'_> {
 
     fn unsigned_to_float(&mut self, to: Type, a: Value) -> Value {
         let long = self.cast(Cast::ZeroExtend, Type::I64, a);
-        if self.significant_bits(long, 3) < 64 {
+        if self.fits(long, 63) {
             return self.cast(Cast::SignedToFloat, to, long);
         }
         // A number past the signed range is halved, keeping its last bit for the rounding.

@@ -79,11 +79,16 @@ impl Legalizer<'_> {
         self.b.float(self.b.ty(like), number)
     }
 
+    /// The first argument of a value that is `op` with a constant.
+    pub(super) fn operand_beside(&self, a: Value, op: Binary, bits: u64) -> Option<Value> {
+        let inst = &self.b[a];
+        let is_op = matches!(inst.op, Op::Binary(found, _) if found == op);
+        (is_op && self.b.bits(inst.args[1]) == Some(bits & inst.ty.ones())).then(|| inst.args[0])
+    }
+
     /// The argument of a `not`.
     pub(super) fn inverse_of(&self, a: Value) -> Option<Value> {
-        let inst = &self.b[a];
-        (matches!(inst.op, Op::Binary(Binary::Xor, _)) && self.b.bits(inst.args[1]) == Some(inst.ty.ones()))
-            .then(|| inst.args[0])
+        self.operand_beside(a, Binary::Xor, u64::MAX)
     }
 
     pub(super) fn not(&mut self, a: Value) -> Value {
@@ -95,6 +100,11 @@ impl Legalizer<'_> {
         let ty = self.b.ty(then);
         if let Some(inverse) = self.inverse_of(condition) {
             return self.select(inverse, otherwise, then);
+        }
+        // A true lane is -1, so counting under a mask is a subtraction.
+        if ty.is_vector() && self.operand_beside(then, Binary::Add, 1) == Some(otherwise) {
+            let ones = self.reinterpret(ty, condition);
+            return self.binary(Binary::Sub, otherwise, ones);
         }
         let (mask, kept) = match [condition, then, otherwise].map(|value| self.b.bits(value)) {
             [Some(bits), _, _] => return if bits == 0 { otherwise } else { then },

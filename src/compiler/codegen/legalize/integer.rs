@@ -13,7 +13,7 @@ pub(super) const TWO_TO_52: u64 = 0x433 << 52;
 
 impl Legalizer<'_> {
     /// A number of low bits above which the value is known to be zero.
-    pub(super) fn significant_bits(&self, a: Value, depth: u32) -> u32 {
+    fn significant_bits(&self, a: Value, depth: u32) -> u32 {
         let inst = &self.b[a];
         let of = |index: usize| self.significant_bits(inst.args[index], depth - 1);
         match inst.op {
@@ -22,7 +22,7 @@ impl Legalizer<'_> {
             _ if depth == 0 => inst.ty.bits(),
             Op::Cast(Cast::ZeroExtend) | Op::Splat | Op::Half(_) => of(0),
             Op::Binary(And | UMin, _) => of(0).min(of(1)),
-            Op::Binary(Or | Xor | UMax, _) | Op::Join => of(0).max(of(1)),
+            Op::Binary(Or | Xor | UMax, _) | Op::Join | Op::Shuffle(_) => of(0).max(of(1)),
             Op::Binary(UShr, _) => of(0).saturating_sub(self.b.bits(inst.args[1]).unwrap_or(0) as u32 % inst.ty.bits()),
             Op::Select => of(1).max(of(2)),
             Op::Pack => (0..inst.args.len()).map(of).max().unwrap_or(0),
@@ -30,8 +30,8 @@ impl Legalizer<'_> {
         }
     }
 
-    fn fits(&self, a: Value, bits: u32) -> bool {
-        self.significant_bits(a, 3) <= bits
+    pub(super) fn fits(&self, a: Value, bits: u32) -> bool {
+        self.significant_bits(a, 4) <= bits
     }
 
     /// Gives the unused bits of a narrow lane the value that extending it would.
@@ -205,10 +205,8 @@ impl Legalizer<'_> {
 
     /// For a mask extended to 0 or 1, the same as 0 or -1.
     fn counted_mask(&self, a: Value) -> Option<Value> {
-        let inst = &self.b[a];
-        let keeps_one_bit = matches!(inst.op, Op::Binary(And, _)) && self.b.bits(inst.args[1]) == Some(1);
-        let integers = keeps_one_bit.then(|| &self.b[inst.args[0]]).filter(|inner| inner.op == Op::Reinterpret)?;
-        (self.b.ty(integers.args[0]) == inst.ty.with_scalar(Scalar::Bool)).then(|| inst.args[0])
+        let ones = self.operand_beside(a, And, 1).filter(|&ones| self.b[ones].op == Op::Reinterpret)?;
+        (self.b.ty(self.b[ones].args[0]) == self.b.ty(a).with_scalar(Scalar::Bool)).then_some(ones)
     }
 
     fn binary_by_lane(&mut self, op: Binary, a: Value, b: Value) -> Value {

@@ -147,6 +147,55 @@ fn a_long_loop_body_keeps_its_meaning() {
     }
 }
 
+/// A pure call may be moved in among the accesses that take a vector apart.
+#[test]
+fn a_call_leaves_the_scratch_area_alone() {
+    for (generator, lanes) in shapes(&[32]) {
+        let mut writer = Writer { case: Case::new(0), signatures: Vec::new(), lanes, live: Vec::new() };
+        writer.live.push(writer.case.input(Type::I64));
+        writer.repeat(|Writer { case, .. }| {
+            let [vector, indices] = [Type::I64, Type::I32].map(|ty| case.input(ty.with_lanes(lanes)));
+            let (argument, ty) = (case.input(Type::I64), case.b.ty(vector));
+            let mut result = case.emit(Op::Permute, ty, &[vector, indices]);
+            let called = case.b.call_host(mix, true, &[argument; 4]);
+            let mut term = case.emit(Op::Splat, ty, &[called]);
+            for _ in 0..8 {
+                term = case.b.binary(Binary::Mul, term, term);
+                result = case.b.binary(Binary::Xor, result, vector);
+            }
+            let sum = case.b.binary(Binary::Add, result, term);
+            case.output(sum);
+        });
+        writer.case.check(generator, 3);
+    }
+}
+
+/// Pairs of operations that become one instruction, or fewer than they would apart.
+#[test]
+fn idioms_keep_their_meaning() {
+    for (seed, (generator, lanes)) in (0..).zip(shapes(&[1, 8, 16])) {
+        let mut case = Case::new(seed);
+        for ty in super::INTEGERS.map(|ty| ty.with_lanes(lanes)) {
+            let ([x, y], [m, n]) =
+                ([ty; 2].map(|ty| case.input(ty)), [Type::BOOL.with_lanes(lanes); 2].map(|ty| case.input(ty)));
+            let mut binary = |op, a, b| case.emit(Op::Binary(op, NoWrap::NONE), case.b.ty(a), &[a, b]);
+            let (both, either) = (binary(Binary::And, m, n), binary(Binary::Xor, m, n));
+            let b = &mut case.b;
+            let (more, less) = (b.binary_imm(Binary::Add, x, 1), b.binary_imm(Binary::Add, y, -1));
+            let (count, upper) = (b.cast(Cast::ZeroExtend, ty, either), b.binary_imm(Binary::UShr, y, 32));
+            let results = [
+                b.select(both, more, x),
+                b.binary(Binary::And, less, y),
+                b.binary(Binary::Add, x, count),
+                b.binary(Binary::Sub, x, count),
+                b.resize(Type::I32, upper, false),
+            ];
+            results.into_iter().for_each(|result| case.output(result));
+        }
+        case.check(generator, 20);
+    }
+}
+
 #[test]
 fn vectors_are_multiplied_by_constants() {
     for (generator, lanes) in shapes(&[8]) {

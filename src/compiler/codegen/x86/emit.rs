@@ -1,6 +1,6 @@
 //! Lays out an allocated program, with its frame, and hands it to the assembler.
 //!
-//! From `rsp` up, a frame holds the spill slots, the scratch area, and the `rsp` to go back to.
+//! From `rsp` up, a frame holds the spill slots, the scratch and call areas, and the `rsp` to go back to.
 
 use iced_x86::Register::{self, RSP};
 use iced_x86::{Code, IcedError, Instruction, MemoryOperand, OpKind};
@@ -8,11 +8,10 @@ use regalloc2::{Allocation, Block, Edit, Function, InstOrEdit, Output, PReg, Reg
 
 use super::assembler::{Assembler, Label, Transfer};
 use super::program::{
-    ARGUMENTS, Arg, Base, CALLEE_SAVED, CALLER_SAVED, Flag, Kind, Program, SLOT_BYTES, Size, VECTOR_BYTES,
-    VECTOR_REGISTERS,
+    ARGUMENTS, Arg, Base, CALL_AREA, CALL_AREA_BYTES, CALLEE_SAVED, CALLER_SAVED, Flag, Kind, Program, SLOT_BYTES,
+    Size, VECTOR_BYTES, VECTOR_REGISTERS,
 };
 use crate::compiler::Error;
-use crate::compiler::codegen::legalize::SCRATCH_BYTES;
 
 const PAGE: usize = 4096;
 
@@ -45,7 +44,7 @@ struct Emitter<'a> {
 
 pub fn emit(program: &Program, allocation: &Output) -> Result<Vec<u8>, Error> {
     let scratch = (allocation.num_spillslots * SLOT_BYTES).next_multiple_of(VECTOR_BYTES);
-    let frame = scratch + if program.uses_scratch { SCRATCH_BYTES as usize } else { 0 };
+    let frame = scratch + if program.uses_scratch { CALL_AREA + CALL_AREA_BYTES } else { 0 };
     if frame > MAX_FRAME {
         return Err(Error::Limit(format!("a kernel's live values need more than {MAX_FRAME} bytes of stack")));
     }
@@ -235,14 +234,14 @@ impl Emitter<'_> {
         let kept: Vec<(Register, usize)> = vectors.chain(general).collect();
         // This counts the return address.
         let depth = (kept[kept.len() - 1].1 + 2 * SLOT_BYTES).next_multiple_of(VECTOR_BYTES);
-        let (scratch, size) = (depth + self.scratch, (depth - SLOT_BYTES) as i32);
+        let (words, size) = (depth + self.scratch + CALL_AREA, (depth - SLOT_BYTES) as i32);
         self.assembler.bind(label);
         self.push(Instruction::with2(Code::Sub_rm64_imm32, RSP, size))?;
         kept.iter().try_for_each(|&(register, offset)| self.store(stack(offset), register))?;
         self.bare(Code::VEX_Vzeroupper)?;
-        (0..4).try_for_each(|index| self.load(whole(ARGUMENTS[index]), stack(scratch + index * SLOT_BYTES)))?;
-        self.push(Instruction::with1(Code::Call_rm64, stack(scratch + 4 * SLOT_BYTES)))?;
-        self.store(stack(scratch), Register::RAX)?;
+        (0..4).try_for_each(|index| self.load(whole(ARGUMENTS[index]), stack(words + index * SLOT_BYTES)))?;
+        self.push(Instruction::with1(Code::Call_rm64, stack(words + 4 * SLOT_BYTES)))?;
+        self.store(stack(words), Register::RAX)?;
         kept.iter().try_for_each(|&(register, offset)| self.load(register, stack(offset)))?;
         self.push(Instruction::with2(Code::Add_rm64_imm32, RSP, size))?;
         self.bare(Code::Retnq)

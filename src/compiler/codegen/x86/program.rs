@@ -6,6 +6,8 @@ use iced_x86::{Code, OpKind};
 use regalloc2::{Block, InstRange, MachineEnv, Operand, PReg, PRegSet, RegClass, VReg};
 use smallvec::SmallVec;
 
+use crate::compiler::codegen::legalize::SCRATCH_BYTES;
+
 const fn general(number: usize) -> PReg {
     PReg::new(number, RegClass::Int)
 }
@@ -21,6 +23,9 @@ pub const CALLEE_SAVED: [PReg; 6] = [general(3), general(5), general(12), genera
 
 pub const VECTOR_REGISTERS: usize = 16;
 pub const VECTOR_BYTES: usize = 32;
+/// Where a host call's words stand, past the legaliser's scratch area, whose contents may be live across a call.
+pub const CALL_AREA: usize = SCRATCH_BYTES as usize;
+pub const CALL_AREA_BYTES: usize = 64;
 /// The unit in which the allocator counts stack space.
 pub const SLOT_BYTES: usize = 8;
 
@@ -137,7 +142,7 @@ pub enum Kind {
     Hoist(u32),
     /// Defines the function's parameters.
     Enter,
-    /// Calls the function in the fifth word of the scratch area with the first four. The result replaces the first.
+    /// Calls the function in the fifth word of the call area with the first four. The result replaces the first.
     CallHost,
     Jump,
     /// Goes to the first successor if the condition holds.

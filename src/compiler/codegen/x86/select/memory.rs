@@ -3,12 +3,12 @@
 use iced_x86::{Code, OpKind};
 use regalloc2::Operand;
 
-use super::super::program::{Address, Arg, Base, Kind, RAX, SLOT_BYTES, Size};
+use super::super::program::{Address, Arg, Base, CALL_AREA, Kind, RAX, SLOT_BYTES, Size};
 use super::{Selector, is_general};
 use crate::compiler::ir::{Access, AccessKind, Atomic, Binary, Op, Value};
 
-fn scratch(word: usize) -> Arg {
-    Arg::Memory(Address { base: Base::Scratch, index: None, scale: 1, displacement: (word * SLOT_BYTES) as i32 })
+fn scratch(offset: usize) -> Arg {
+    Arg::Memory(Address { base: Base::Scratch, index: None, scale: 1, displacement: offset as i32 })
 }
 
 impl Selector<'_> {
@@ -32,10 +32,13 @@ impl Selector<'_> {
                         Some(&arg) => self.register(arg),
                         None => self.integer(host.address as u64),
                     };
-                    self.push(Code::Mov_rm64_r64, &[scratch(word), Arg::Use(register, Size::Qword)]);
+                    self.push(
+                        Code::Mov_rm64_r64,
+                        &[scratch(CALL_AREA + word * SLOT_BYTES), Arg::Use(register, Size::Qword)],
+                    );
                 }
                 self.program.push(Kind::CallHost, &[]);
-                self.define(Code::Mov_r64_rm64, value, &[scratch(0)]);
+                self.define(Code::Mov_r64_rm64, value, &[scratch(CALL_AREA)]);
             }
             op => unreachable!("{op:?} is not an access"),
         }

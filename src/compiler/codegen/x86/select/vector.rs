@@ -53,6 +53,7 @@ impl Selector<'_> {
             Op::Permute => self.three_operands(VEX_Vpermps_ymm_ymm_ymmm256, value, (args[1], a)),
             Op::Splat => {
                 let scalar = match self.function[a].op {
+                    Op::Extract(0) if ty.is_int() => self.source(self.function[a].args[0]),
                     Op::Extract(lane) if ty.is_int() => {
                         let result = self.temporary(Size::Xmm);
                         self.move_down(result, self.function[a].args[0], lane);
