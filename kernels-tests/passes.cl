@@ -116,3 +116,12 @@ kernel void uniform_barrier_loop_parks_nobody(global float *out, local float *pa
     }
     if (me == 0) out[get_global_id(0)] = part[0];
 }
+
+// launch 8,1 1,1 5000
+// + f32x
+// - pieces
+// - gather
+kernel void long_runs_go_along_the_lanes(global float *out, global const float *in, int each) {
+    int start = get_global_id(0) * each;
+    for (int i = start; i < start + each; i++) out[i] = 3 * in[i];
+}

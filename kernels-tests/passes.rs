@@ -31,13 +31,18 @@ fn kernels_are_optimised_as_their_comments_say() {
         let kernel = executable.kernel(index).unwrap();
         let mut words = case.lines().next().unwrap().split(' ');
         let [global, local] = [(); 2].map(|()| sizes(words.next().unwrap()));
-        let mut value = |kind| matches!(kind, ArgKind::Value(_)).then(|| words.next().unwrap().parse::<i32>().unwrap().to_ne_bytes().to_vec());
+        let mut value = |kind| {
+            matches!(kind, ArgKind::Value(_))
+                .then(|| words.next().unwrap().parse::<i32>().unwrap().to_ne_bytes().to_vec())
+        };
         let values: Vec<_> = kernel.info().args.iter().map(|arg| value(arg.kind)).collect();
         let range = NdRange { dimensions: 2, offset: [0; 3], global, local: Some(local) };
         let ir = kernel.inspect(&range, &values).unwrap().0.work_group.to_string();
         let (_, code) = ir.split_once('\n').unwrap();
         for line in case.lines() {
-            let expectation = [("// + ", true), ("// - ", false)].into_iter().find_map(|(mark, wanted)| Some((line.strip_prefix(mark)?, wanted)));
+            let expectation = [("// + ", true), ("// - ", false)]
+                .into_iter()
+                .find_map(|(mark, wanted)| Some((line.strip_prefix(mark)?, wanted)));
             if expectation.is_some_and(|(text, wanted)| code.contains(text) != wanted) {
                 faults.push(format!("`{line}` does not hold of {ir}"));
             }

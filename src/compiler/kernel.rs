@@ -225,6 +225,6 @@ impl Kernel {
             setting.objects.push(Object::new(Space::Local, home))
         });
         let body = specialise(&self.body, facts, &setting, scratch);
-        (optimize::optimize(body, &setting.objects, setting.grid.bounds()), setting)
+        (optimize::optimize(body, &setting.objects, setting.grid.bounds(), tuning.unrolls_barriers), setting)
     }
 }

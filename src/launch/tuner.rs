@@ -12,11 +12,11 @@ use crate::compiler::target::Generator;
 use crate::compiler::{Error, on_large_stack};
 
 /// Launches must take this many times as long as a compilation before another is made.
-const PATIENCE: u64 = 6;
+const PATIENCE: u64 = 4;
 /// A shorter launch is too noisy to judge by.
 const MIN_NANOSECONDS: u64 = 20_000;
 /// Each of two tunings is timed this often, in turn, and its best time counts.
-const SAMPLES: u32 = 4;
+const SAMPLES: u32 = 3;
 /// A rival wins if it takes less than this share of the time.
 const WIN: f64 = 0.96;
 /// A rival that takes this many times as long loses at once.

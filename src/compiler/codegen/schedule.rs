@@ -203,7 +203,7 @@ impl Graph {
             let rank = |&(_, &index): &(usize, &u32)| {
                 let (node, growth) = (&nodes[index as usize], live.growth(index, &nodes[index as usize]));
                 match growth {
-                    ..0 => (0, 0, Reverse((0, index))),
+                    ..=-1 => (0, 0, Reverse((0, index))),
                     1.. if live.count >= limit => (2, 0, Reverse((0, 0))),
                     _ => (1, now.max(due[index as usize]), Reverse((node.depth, index))),
                 }

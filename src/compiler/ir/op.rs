@@ -114,6 +114,9 @@ pub enum Op {
     MulHalves {
         signed: bool,
     },
+    /// `[a, b]`: within each 16 bytes, the elements of twice this many bits of `a` and then of `b`, each cut to
+    /// this many. They must fit.
+    Narrow(u8),
     /// The address of some stack memory in which to take vectors apart.
     Scratch,
 }
@@ -359,7 +362,7 @@ impl Op {
                 SlotAddress(_) | GlobalAddress(_) | Argument(_) | Index | AnyItem | Query(..) | IsInSpace(_)
             )
             || matches!(self, Splat | Pack | Extract(_) | Shuffle(_) | Permute | Any | All | MaskBits)
-            || matches!(self, Half(_) | Join | Reinterpret | MulHalves { .. } | Scratch)
+            || matches!(self, Half(_) | Join | Reinterpret | MulHalves { .. } | Narrow(_) | Scratch)
     }
 
     /// Whether the instruction must run even if its value is not used.

@@ -108,6 +108,7 @@ fn is_well_typed(function: &Function, inst: &Inst) -> bool {
         (Op::Half(half), &[a]) => half < 2 && a == ty.with_lanes(ty.lanes * 2),
         (Op::Join, &[a, b]) => a == b && ty == a.with_lanes(a.lanes * 2),
         (Op::Reinterpret, &[a]) => a.is_vector() && (a.is_bool() || ty.is_bool() || a.bytes() == ty.bytes()),
+        (Op::Narrow(_), &[a, b]) => ty.lane() == Type::I32 && [a, b] == [ty; 2],
         (Op::MulHalves { .. }, &[a, b]) => ty.lane() == Type::I64 && [a, b] == [ty; 2],
         (Op::Scratch, []) => ty == Type::PTR,
         _ => false,

@@ -140,12 +140,12 @@ pub fn prepare(inlined: Function, objects: &Objects) -> Body {
 }
 
 /// What is done for each variant, once the launch's constants are in place.
-pub fn optimize(mut body: Body, objects: &Objects, local_sizes: [u32; 3]) -> Body {
+pub fn optimize(mut body: Body, objects: &Objects, local_sizes: [u32; 3], unrolls_barriers: bool) -> Body {
     let mut growth = UNROLLING_BUDGET;
     for _ in 0..MAX_ROUNDS {
         body = body.with_canonical_loops();
         let alias = body.alias(objects);
-        if !unroll::unroll_loops(&mut body.function, &body.cfg, &alias, &mut growth) {
+        if !unroll::unroll_loops(&mut body.function, &body.cfg, &alias, unrolls_barriers, &mut growth) {
             break;
         }
         body = Body::new(body.function).with_known_loads(objects).with_slots_promoted(objects);

@@ -11,18 +11,23 @@ use crate::compiler::ir::{Block, Cfg, Function, Loop, Op, Terminator, Value};
 const BUDGET: usize = 400;
 /// The same, where unrolling can put a private array in registers.
 const PRIVATE_ARRAY_BUDGET: usize = 6000;
+/// Enough for a tree over the largest group.
+pub const MAX_BARRIER_TRIPS: usize = 13;
 /// A larger array would only be spilled.
 const MAX_PROMOTED_ARRAY_BYTES: u64 = 1024;
 
-/// Unrolls the innermost loops that can be, while `growth` lasts. Tells whether any were.
-pub fn unroll_loops(function: &mut Function, cfg: &Cfg, alias: &Alias, growth: &mut usize) -> bool {
+/// Unrolls the innermost loops that can be, while `growth` lasts, and with `barriers` those that hold one.
+/// Tells whether any were.
+pub fn unroll_loops(function: &mut Function, cfg: &Cfg, alias: &Alias, barriers: bool, growth: &mut usize) -> bool {
     let mut holds_chosen = SecondaryMap::<Loop, bool>::new();
     let mut chosen = Vec::new();
     let mut owner = SecondaryMap::<Block, Option<Loop>>::new();
     for (id, data) in &cfg.loops {
         let parts = Parts::new(function, cfg, id);
-        if !holds_chosen[id] && !parts.holds(|op| op == Op::Barrier) {
+        let has_barrier = parts.holds(|op| op == Op::Barrier);
+        if !holds_chosen[id] && (barriers || !has_barrier) {
             let budget = match indexes_private_array(function, alias, &parts) {
+                _ if has_barrier => MAX_BARRIER_TRIPS * parts.size().min(BUDGET / 4),
                 true => PRIVATE_ARRAY_BUDGET,
                 false if data.is_innermost => BUDGET,
                 false => 0,

@@ -7,7 +7,7 @@ use crate::compiler::ir::{Binary, Builder, Condition, Function, Op, Type, Value,
 use crate::compiler::optimize::linear::Linear;
 
 /// Beyond every id, either way.
-const FAR: i64 = 1 << 20;
+const FAR: i64 = 1 << 30;
 
 pub struct Bounds<'a> {
     /// The function that the tests' values belong to.

@@ -108,6 +108,10 @@ impl Model<'_> {
                     || !inst.op.has_effect() && self.shapes.exchange(function, inst.args[0], bytes).is_some();
                 match self.shapes.get(inst.args[0]).lane {
                     stride if tile.lanes == 1 || stride == Some(0) => [each, 1.0, 5.0],
+                    // Narrow lanes are stored most cheaply a whole register at a time.
+                    Some(stride) if stride == bytes && inst.op.has_effect() && lanes * (bytes as f32) < 32.0 => {
+                        [2.0 * width * masking, 4.0 * width, 8.0]
+                    }
                     Some(stride) if stride.abs() == bytes => [each * width * masking, width * masking, 8.0],
                     None if self.shapes.get(inst.args[0]).likely == Some(bytes) => {
                         [(each * masking + 1.0) * width + 1.0, 6.0 * width + 2.0 * lanes, 12.0]

@@ -34,6 +34,15 @@ impl Grid {
         self.order.is_none()
     }
 
+    /// Gives the last dimension a size, if it had only one work-item, and gives its axis. It is then no longer
+    /// the source's, so the code may not ask for ids or sizes again.
+    pub fn add_axis(&mut self, size: u32) -> Option<u8> {
+        (self.order == Some([0, 1, 2]) && self.sizes[2] == Some(1)).then(|| {
+            self.sizes[2] = Some(size);
+            2
+        })
+    }
+
     /// Makes what was axis `axes[i]` into axis `i`.
     pub fn reordered(self, axes: [u8; 3]) -> Grid {
         Grid { order: self.order.map(|order| axes.map(|axis| order[axis as usize])), ..self }

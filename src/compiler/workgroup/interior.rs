@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Setting;
 use super::guards::{MAX_REPEATED, guard_of, guards, implied};
-use crate::compiler::ir::{Binary, Condition, Function, Op, Query, Type, Value};
+use crate::compiler::ir::{Binary, Condition, Function, NoWrap, Op, Query, Type, Value};
 use crate::compiler::optimize::linear::{Linear, Reading, Term};
 use crate::compiler::optimize::ranges::Ranges;
 use crate::compiler::optimize::{Body, tidy_memory};
@@ -58,7 +58,10 @@ pub fn find_interior(body: &Body, setting: &Setting, first_is_zero: bool) -> Int
             }
             Some(match *decided.get(&value)? {
                 Outcome::Truth(truth) => b.bool(truth),
-                Outcome::Same(other) => copier.value(b, other),
+                Outcome::Same(other, addend) => {
+                    let (other, addend) = (copier.value(b, other), b.int(function.ty(value), addend));
+                    b.binary_no_wrap(Binary::Add, NoWrap::SIGNED, other, addend)
+                }
             })
         })
     });
@@ -94,7 +97,8 @@ fn fixed_values(body: &Body, setting: &Setting) -> SecondaryMap<Value, bool> {
 #[derive(Clone, Copy)]
 enum Outcome {
     Truth(bool),
-    Same(Value),
+    /// Another value, plus a constant.
+    Same(Value, i64),
 }
 
 struct Finder<'a> {
@@ -146,8 +150,11 @@ impl Finder<'_> {
         let inst = &self.body.function[value];
         let condition = match inst.op {
             Op::Select if let Some(&Outcome::Truth(truth)) = self.decided.get(&inst.args[0]) => {
-                self.decided.insert(value, Outcome::Same(inst.args[2 - usize::from(truth)]));
+                self.decided.insert(value, Outcome::Same(inst.args[2 - usize::from(truth)], 0));
                 return;
+            }
+            Op::Binary(Binary::SRem | Binary::URem | Binary::And, _) => {
+                return self.decide_wrap(value).unwrap_or_default();
             }
             Op::Compare(condition) => condition,
             Op::Binary(Binary::SMin | Binary::SMax, _) => Condition::SLe,
@@ -180,15 +187,45 @@ impl Finder<'_> {
             }
         }
         let Some((_, truth, tests)) = best.filter(|_| self.tests.len() < MAX_TESTS) else { return };
+        self.require(tests);
+        let outcome =
+            if inst.ty.is_bool() { Outcome::Truth(truth) } else { Outcome::Same(inst.args[usize::from(!truth)], 0) };
+        self.decided.insert(value, outcome);
+    }
+
+    fn require(&mut self, tests: Tests) {
         for test in tests {
             match self.tests.iter_mut().find(|other| other.terms == test.terms) {
                 Some(other) => other.constant = other.constant.min(test.constant),
                 None => self.tests.push(test),
             }
         }
-        let outcome =
-            if inst.ty.is_bool() { Outcome::Truth(truth) } else { Outcome::Same(inst.args[usize::from(!truth)]) };
-        self.decided.insert(value, outcome);
+    }
+
+    /// An index that wraps round at the edges, such as `(x + 1) % width`, is a plain sum in between.
+    fn decide_wrap(&mut self, value: Value) -> Option<()> {
+        let function = &self.body.function;
+        let (inst, mut tests) = (&function[value], Tests::new());
+        let period =
+            function.signed(inst.args[1])?.checked_add(function.as_binary(value, Binary::And).is_some().into())?;
+        let range = self.ranges.get(inst.args[0]);
+        let is_remainder = function.as_binary(value, Binary::And).is_none() || period.count_ones() == 1;
+        if !is_remainder
+            || !(64..1 << 30).contains(&period)
+            || range.high.abs_diff(range.low) > (period + period / 8) as u64
+            || self.tests.len() >= MAX_TESTS
+        {
+            return None;
+        }
+        let start = (range.low.midpoint(range.high) / period * period).max(0);
+        let mut above = self.linear(inst.args[0], Reading::Signed, &mut tests)?;
+        above.terms.iter().find(|&&(term, _)| axis_of(function, term).is_some())?;
+        above.constant -= start;
+        let mut below = Linear { constant: period - 1, ..Linear::default() };
+        below.add(&above, -1);
+        let tests = tests.into_iter().chain([above, below]).filter_map(|test| self.worst_over_loops(test)).collect();
+        self.require(tests);
+        self.decided.insert(value, Outcome::Same(inst.args[0], -start)).map(drop)
     }
 
     fn holds_in_middle(&self, test: &Linear) -> Option<bool> {
@@ -205,11 +242,14 @@ impl Finder<'_> {
         let mut linear = Linear::of(function, value, reading);
         for _ in 0..MAX_TESTS {
             let same = |&(term, factor): &(Term, i64)| match self.decided.get(&term.value) {
-                Some(&Outcome::Same(other)) => Some((term, factor, other)),
+                Some(&Outcome::Same(other, addend)) if addend == 0 || term.reading == Reading::Signed => {
+                    Some((term, factor, other, addend))
+                }
                 _ => None,
             };
-            let Some((term, factor, other)) = linear.terms.iter().find_map(same) else { break };
+            let Some((term, factor, other, addend)) = linear.terms.iter().find_map(same) else { break };
             linear.add_term(term, -factor);
+            linear.constant = linear.constant.wrapping_add(factor.wrapping_mul(addend));
             linear.add_value(function, other, term.reading, factor);
         }
         for &(term, factor) in &linear.terms {

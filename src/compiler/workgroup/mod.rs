@@ -23,6 +23,7 @@ mod schedule;
 mod serial;
 mod shapes;
 mod sites;
+mod spread;
 mod streams;
 mod strips;
 mod sub_groups;
@@ -39,6 +40,8 @@ use super::ir::{Access, Binary, Builder, Condition, Function, Global, Layout, Op
 use super::kernel::{Facts, Kernel};
 use super::objects::{Home, Object, Objects, SMALL_OBJECT_BYTES};
 use super::optimize::Body;
+use super::optimize::loops::Parts;
+use super::optimize::unroll::MAX_BARRIER_TRIPS;
 use super::target::Generator;
 
 /// Code may read this far beyond either end of what it uses of its arena.
@@ -52,11 +55,12 @@ pub struct Tuning {
     width: Width,
     interchanges: bool,
     streams: bool,
+    pub(super) unrolls_barriers: bool,
 }
 
 impl Default for Tuning {
     fn default() -> Tuning {
-        Tuning { width: Width::default(), interchanges: true, streams: false }
+        Tuning { width: Width::default(), interchanges: true, streams: false, unrolls_barriers: false }
     }
 }
 
@@ -130,10 +134,17 @@ impl Setting {
 }
 
 /// The function that [`super::kernel::Entry`] describes.
-pub fn build(mut body: Body, setting: &mut Setting) -> Result<Function, Error> {
+pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
+    let mut body = spread::spread_loop(body, setting);
     if let Some(reordered) = axes::choose_axes(&body, setting) {
         (body, setting.grid) = reordered;
     }
+    let may_unroll = body
+        .cfg
+        .loops
+        .keys()
+        .map(|id| Parts::new(&body.function, &body.cfg, id))
+        .any(|parts| parts.holds(|op| op == Op::Barrier) && parts.simulate(MAX_BARRIER_TRIPS, |_, _| {}).is_some());
     let body = distribute::distribute_loops(body, setting);
     let mut body = strips::strip_loops(body, setting);
     isolate::isolate_loops(&mut body, setting);
@@ -165,6 +176,7 @@ pub fn build(mut body: Body, setting: &mut Setting) -> Result<Function, Error> {
     b.ret(&[]);
 
     let tuning = setting.tuning;
+    setting.alternatives.extend(may_unroll.then_some(Tuning { unrolls_barriers: true, ..tuning }));
     setting.alternatives.extend(setting.may_stream.then_some(Tuning { streams: !tuning.streams, ..tuning }));
     setting.alternatives.extend(
         tuning

@@ -68,12 +68,29 @@ impl Legalizer<'_> {
 
     /// Writes consecutive lanes of the type `ty`. `masks` has a part for each of `parts`, or is empty.
     fn write(&mut self, ty: Type, address: Value, access: Access, parts: &[Value], masks: &[Value]) {
+        let count = 32 / ty.bits().min(32) as usize;
+        let was_narrow = self.b.as_extension(parts[0]).is_some_and(|(narrow, _)| self.b.ty(narrow).bits() == ty.bits());
+if self.features.narrowing && count > 1 && !was_narrow && parts.len().is_multiple_of(count) {
+            let packed: Parts = parts.chunks(count).map(|parts| self.narrowed(parts, ty.bits())).collect();
+            return self.write(Type::I32, address, access, &packed, &[]);
+        }
         for (index, &part) in parts.iter().enumerate() {
             let part = self.cast(Cast::Truncate, stored(ty), part);
             let (address, access) = self.advance(address, access, index as u32 * self.b.ty(part).bytes());
             let args: Parts = [address, part].into_iter().chain(masks.get(index).copied()).collect();
             self.emit(Op::Store(access), Type::VOID, &args);
         }
+    }
+
+    /// The narrow lanes of two or four registers, in one.
+    fn narrowed(&mut self, parts: &[Value], bits: u32) -> Value {
+        let mut packed = self.each(parts, |this, part| this.extend(part, bits, false));
+        for width in [16, 8].into_iter().filter(|&width| width >= bits as u8) {
+            packed = packed.chunks(2).map(|pair| self.emit(Op::Narrow(width), self.b.ty(pair[0]), pair)).collect();
+        }
+        // Each half of the register now holds that half of every part.
+        let run = 4 / parts.len();
+        self.shuffle(packed[0], packed[0], |lane| lane / run % 2 * 4 + lane / (2 * run) * run + lane % run)
     }
 
     fn masks_for(&mut self, ty: Type, mask: Option<Value>) -> Parts {

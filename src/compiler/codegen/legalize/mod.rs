@@ -36,6 +36,8 @@ struct Features {
     /// A shift count for each lane, which must be less than the width.
     lane_shifts: bool,
     half_conversion: bool,
+    /// [`Op::Narrow`], on eight lanes.
+    narrowing: bool,
     /// Every vector comparison, and `Mul` and `SShr` of 64-bit lanes. Without them there are only `Eq`,
     /// `SLt` and `MulHalves`.
     full_integers: bool,
@@ -49,6 +51,7 @@ impl Features {
             masked_access: avx2,
             lane_shifts: avx2,
             half_conversion: avx2,
+            narrowing: avx2,
             full_integers: !avx2,
         }
     }

@@ -72,6 +72,11 @@ impl Selector<'_> {
                 let whole = self.input(a);
                 self.define(VEX_Vextractf128_xmmm128_ymm_imm8, value, &[whole, Arg::byte(1)]);
             }
+            Op::Narrow(bits) => {
+                let code = if bits == 8 { VEX_Vpackuswb_ymm_ymm_ymmm256 } else { VEX_Vpackusdw_ymm_ymm_ymmm256 };
+                let inputs = [self.input(a), self.source(args[1])];
+                self.define(code, value, &inputs);
+            }
             Op::Join => {
                 let inputs = [Arg::Use(self.register(a), Size::Ymm), self.source(args[1]), Arg::byte(1)];
                 self.define(VEX_Vinsertf128_ymm_ymm_xmmm128_imm8, value, &inputs);
