@@ -7,7 +7,10 @@ use super::launch_block::Word;
 use super::objects::Objects;
 use super::optimize::Body;
 use super::optimize::alias::Root;
+use super::optimize::loops::Parts;
 use super::optimize::waits::may_wait;
+
+const SHORT_TRIPS: usize = 5;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traits {
@@ -17,11 +20,13 @@ pub struct Traits {
     pub cooperates: bool,
     pub has_sub_group_operations: bool,
     pub has_collectives: bool,
+    /// Whether it has a loop of more than a few trips.
     pub has_loops: bool,
     /// Whether a loop may be waiting for another thread.
     pub may_wait: bool,
     /// The dimension whose neighbours seem to touch neighbouring memory.
     pub dense_dimension: usize,
+    /// About how many a work-item runs, if it has no long loop.
     pub instructions: usize,
     /// What one work-item's arrays take.
     pub private_bytes: u64,
@@ -30,8 +35,12 @@ pub struct Traits {
 impl Traits {
     pub(super) fn of(body: &Body, objects: &Objects) -> Traits {
         let function = &body.function;
+        let is_short = |id| {
+            body.cfg.loops[id].depth <= 2
+                && Parts::new(function, &body.cfg, id).simulate(SHORT_TRIPS, |_, _| {}).is_some()
+        };
         let mut traits = Traits {
-            has_loops: !body.cfg.loops.is_empty(),
+            has_loops: !body.cfg.loops.keys().all(is_short),
             may_wait: may_wait(body),
             dense_dimension: dense_dimension(body),
             ..Traits::default()
@@ -39,7 +48,7 @@ impl Traits {
         for &block in &body.cfg.order {
             for &value in &function[block].insts {
                 let op = function[value].op;
-                traits.instructions += 1;
+                traits.instructions += SHORT_TRIPS.pow(body.cfg.depth(block).min(2));
                 traits.has_sub_group_operations |= matches!(op, Op::SubGroup(_));
                 traits.has_collectives |= matches!(op, Op::Query(Query::CollectiveScratch, _));
                 traits.cooperates |= match op {

@@ -51,27 +51,22 @@ pub fn choose(global: [usize; 3], traits: &Traits, threads: usize, divides: bool
     for (rank, dimension) in dimensions.into_iter().enumerate() {
         let wanted = if rank == 0 && traits.has_loops && !is_line { room.min(BLOCK_WIDTH) } else { room };
         local[dimension] = side(global[dimension], wanted.max(1), if rank == 0 { 32 } else { 4 }, divides);
-        room /= local[dimension];
+        room = (room / local[dimension]).max(1);
     }
     local
 }
 
-/// A size of at most `wanted`: if possible a divisor of `global`, and a multiple of much of `multiple`.
+/// A size near `wanted`: if possible a divisor of `global`, and a multiple of much of `multiple`.
 fn side(global: usize, wanted: usize, multiple: usize, divides: bool) -> usize {
     if global <= wanted {
         return global.max(1);
     }
-    let divisor = |step: usize, least: usize| {
-        (least.div_ceil(step).max(1)..=wanted / step)
-            .rev()
-            .map(|count| count * step)
-            .find(|size| global.is_multiple_of(*size))
+    let divisor = |step: usize, least: usize, most: usize| {
+        let sizes = (least.div_ceil(step).max(1)..=most / step).map(|count| count * step);
+        sizes.filter(|&size| global.is_multiple_of(size)).min_by_key(|size| size.abs_diff(wanted))
     };
-    let mut steps = [multiple, multiple / 2, multiple / 4].into_iter().filter(|step| global.is_multiple_of(*step));
-    let even = steps.find_map(|step| divisor(step, wanted / 4));
-    even.or_else(|| divisor(1, 1).filter(|_| divides)).unwrap_or(if wanted < multiple {
-        wanted
-    } else {
-        wanted - wanted % multiple
-    })
+    let mut steps = [multiple, multiple / 2, multiple / 4].into_iter().filter(|&step| global.is_multiple_of(step));
+    let even = steps.find_map(|step| divisor(step, wanted / 2, wanted + wanted / 2));
+    let uneven = if wanted < multiple { wanted } else { wanted - wanted % multiple };
+    even.or_else(|| divides.then(|| divisor(1, 1, wanted))?).unwrap_or(uneven)
 }

@@ -49,7 +49,12 @@ pub fn find_interior(body: &Body, setting: &Setting, first_is_zero: bool) -> Int
         test.add_term(Term { value: function.params()[0], reading: Reading::Unsigned }, -1);
         finder.tests.push(test);
     }
-    function.insts(&cfg.order).for_each(|value| finder.decide(value));
+    if setting.tuning.separates_interior {
+        function.insts(&cfg.order).for_each(|value| finder.decide(value));
+    }
+    if !finder.tests.is_empty() && setting.grid.bounds()[0] <= 64 {
+        setting.has_interior.set(true);
+    }
     let Finder { decided, tests, .. } = finder;
     let decided = (!tests.is_empty()).then(|| {
         body.rewritten(|copier, b, value| {

@@ -30,6 +30,9 @@ mod sub_groups;
 mod tiles;
 mod widen;
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use divergence::Divergence;
 use grid::Grid;
 pub use remarks::{Remarks, Stretch};
@@ -55,12 +58,19 @@ pub struct Tuning {
     width: Width,
     interchanges: bool,
     streams: bool,
+    separates_interior: bool,
     pub(super) unrolls_barriers: bool,
 }
 
 impl Default for Tuning {
     fn default() -> Tuning {
-        Tuning { width: Width::default(), interchanges: true, streams: false, unrolls_barriers: false }
+        Tuning {
+            width: Width::default(),
+            interchanges: true,
+            streams: false,
+            separates_interior: true,
+            unrolls_barriers: false,
+        }
     }
 }
 
@@ -97,6 +107,8 @@ pub struct Setting {
     may_wait: bool,
     may_interchange: bool,
     may_stream: bool,
+    /// Whether some region had its interior set apart, though it is only a few vectors wide.
+    has_interior: Rc<Cell<bool>>,
     /// The most work-items in a tile.
     max_tile: u32,
     /// Where in the arena vectors are taken apart.
@@ -120,6 +132,7 @@ impl Setting {
             may_wait: kernel.traits.may_wait,
             may_interchange: false,
             may_stream: false,
+            has_interior: Rc::default(),
             max_tile: Type::MAX_LANES.into(),
             scratch: -(serial::SCRATCH_BYTES as i64),
         }
@@ -186,6 +199,7 @@ pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
             .filter(|width| widths.contains(width))
             .map(|width| Tuning { width, ..tuning }),
     );
+    setting.alternatives.extend(setting.has_interior.get().then_some(Tuning { separates_interior: false, ..tuning }));
     setting
         .alternatives
         .extend(setting.may_interchange.then_some(Tuning { interchanges: !tuning.interchanges, ..tuning }));

@@ -50,14 +50,18 @@ impl Widener<'_> {
             let is_dense = (0..).zip(&offsets).all(|(lane, &offset)| offset == lane * bytes);
             let near = if is_dense { Site { stride: Some(bytes), first, ..site } } else { site };
             let (indexed, ends) = (self.indexed(site), [offsets.iter().min(), offsets.iter().max()]);
-            let fits = self.stays_unwrapped(indexed, ends.map(|end| end.copied().unwrap_or(0)));
+            let lowest = one_lane(self.b, indexed.indices, 0, 0);
+            let fits = self.stays_unwrapped(indexed, lowest, ends.map(|end| end.copied().unwrap_or(0)));
             return self.either(fits, near, site, make);
         }
         if self.shapes.get(site.address).likely != Some(bytes) || bytes > 8 {
             return make(self, site);
         }
         let indexed @ Indexed { indices, scale, .. } = self.indexed(site);
-        let (ty, lowest) = (self.b.ty(indices), one_lane(self.b, indices, 0, 0));
+        // It is the lanes at the ends that a clamp moves, and that a guard then often turns off.
+        let (ty, middle) = (self.b.ty(indices), self.tile.lanes / 2);
+        let inner = one_lane(self.b, indices, middle, 0);
+        let lowest = self.b.binary_imm(Binary::Add, inner, -i64::from(middle) * bytes / i64::from(scale));
         let steps = self.b.lanes(ty, |lane| lane as u64 * bytes as u64 / u64::from(scale));
         let expected = self.b.splat(lowest, ty.lanes);
         let expected = self.b.binary(Binary::Add, expected, steps);
@@ -67,19 +71,18 @@ impl Widener<'_> {
             fits = self.b.binary(Binary::Or, fits, inactive);
         }
         let fits = self.b.emit(Op::All, Type::BOOL, &[fits]);
-        let is_unwrapped = self.stays_unwrapped(indexed, [0, bytes * i64::from(ty.lanes - 1)]);
+        let is_unwrapped = self.stays_unwrapped(indexed, lowest, [0, bytes * i64::from(ty.lanes - 1)]);
         let fits = self.b.binary(Binary::And, fits, is_unwrapped);
-        let dense = Site { stride: Some(bytes), first: self.indexed_lane(indexed, 0), ..site };
+        let dense = Site { stride: Some(bytes), first: self.address_at(indexed, lowest), ..site };
         self.either(fits, dense, site, make)
     }
 
     /// Whether the first lane's index can go this many bytes down and up without wrapping.
-    fn stays_unwrapped(&mut self, indexed: Indexed, reach: [i64; 2]) -> Value {
+    fn stays_unwrapped(&mut self, indexed: Indexed, first: Value, reach: [i64; 2]) -> Value {
         if !indexed.may_wrap {
             return self.b.bool(true);
         }
         let [down, up] = reach.map(|bytes| bytes / i64::from(indexed.scale));
-        let first = one_lane(self.b, indexed.indices, 0, 0);
         let lowest = self.b.binary_imm(Binary::Add, first, down - i64::from(i32::MIN));
         self.b.compare_imm(Condition::ULe, lowest, i64::from(u32::MAX) - (up - down))
     }
@@ -172,6 +175,10 @@ impl Widener<'_> {
 
     fn indexed_lane(&mut self, indexed: Indexed, lane: u8) -> Value {
         let index = one_lane(self.b, indexed.indices, lane, 0);
+        self.address_at(indexed, index)
+    }
+
+    fn address_at(&mut self, indexed: Indexed, index: Value) -> Value {
         let index = self.b.resize(Type::I64, index, true);
         let offset = self.b.binary_imm(Binary::Mul, index, indexed.scale.into());
         self.b.offset(indexed.base, offset)

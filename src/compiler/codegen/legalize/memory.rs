@@ -70,7 +70,7 @@ impl Legalizer<'_> {
     fn write(&mut self, ty: Type, address: Value, access: Access, parts: &[Value], masks: &[Value]) {
         let count = 32 / ty.bits().min(32) as usize;
         let was_narrow = self.b.as_extension(parts[0]).is_some_and(|(narrow, _)| self.b.ty(narrow).bits() == ty.bits());
-if self.features.narrowing && count > 1 && !was_narrow && parts.len().is_multiple_of(count) {
+        if self.features.narrowing && count > 1 && !was_narrow && parts.len().is_multiple_of(count) {
             let packed: Parts = parts.chunks(count).map(|parts| self.narrowed(parts, ty.bits())).collect();
             return self.write(Type::I32, address, access, &packed, &[]);
         }
