@@ -1,6 +1,6 @@
 //! The accuracy and the edge cases of the maths functions, against C's `long double` ones.
 //!
-//! `MATH_SAMPLES=2000000 cargo test --release --test driver builtins::math -- --nocapture` prints the
+//! `MATH_SAMPLES=400000 cargo test --test driver builtins::math -- --nocapture` prints the figures for the
 //! table in `docs/built-ins.md`.
 
 use std::f64::consts::FRAC_PI_2;
