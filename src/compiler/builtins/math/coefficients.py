@@ -104,10 +104,12 @@ def table(name: str, comment: str, single: list[Real], double: list[Real]) -> No
 
 
 def approximation(name: str, formula: str, single: Fit, double: Fit) -> None:
-    p, q, errors = zip(solve(single, SINGLE), solve(double, DOUBLE))
-    table(name, f"{formula}\n/// Relative errors: {float(errors[0]):.1e} and {float(errors[1]):.1e}.", *p)
+    single_p, single_q, single_error = solve(single, SINGLE)
+    double_p, double_q, double_error = solve(double, DOUBLE)
+    errors = f"Relative errors: {float(single_error):.1e} and {float(double_error):.1e}."
+    table(name, f"{formula}\n/// {errors}", single_p, double_p)
     if single.divisor_terms:
-        table(f"{name}_DIVISOR", f"The `Q` of [`{name}`].", *q)
+        table(f"{name}_DIVISOR", f"The `Q` of [`{name}`].", single_q, double_q)
 
 
 def parts(name: str, comment: str, value: Real, count: int, short: bool = False) -> None:
