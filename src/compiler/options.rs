@@ -50,10 +50,12 @@ pub struct Options {
 }
 
 impl Options {
-    /// Splits the text into words as a shell does. The error says which word is wrong.
+    /// Splits the text into words as a shell does, but for single quotes. The error says which word is wrong.
     pub fn parse(text: &str, stage: Stage) -> Result<Options, String> {
-        let words = shlex::split(text).ok_or("the options have an unclosed quote or end in a backslash")?;
-        let mut words = words.into_iter().filter(|word| !word.is_empty());
+        // In `-DC='a'` the quotes belong to the value, so they hide as NULs, which a C string cannot hold.
+        let words = shlex::split(&text.replace('\'', "\0"))
+            .ok_or("the options have an unclosed quote or end in a backslash")?;
+        let mut words = words.into_iter().filter(|word| !word.is_empty()).map(|word| word.replace('\0', "'"));
         let mut options = Options::default();
         while let Some(word) = words.next() {
             let known = options.set_math_flag(&word)
@@ -168,6 +170,13 @@ mod tests {
         let undefine = MacroOption::Undefine("A".into());
         assert_eq!(options.macros, [define("A", "1"), define("ADD(X,Y)", "X+Y"), define("B", "1 + 2"), undefine]);
         assert_eq!(options.include_directories, [PathBuf::from("my files"), PathBuf::from("lib")]);
+    }
+
+    #[test]
+    fn single_quotes_are_kept() {
+        let options = Options::parse("-DC='a' -I it's", Stage::Build).unwrap();
+        assert_eq!(options.macros, [MacroOption::Define { name: "C".into(), text: "'a'".into() }]);
+        assert_eq!(options.include_directories, [PathBuf::from("it's")]);
     }
 
     #[test]
