@@ -8,13 +8,13 @@ use super::entry::entry_points;
 use super::handle::Handle;
 use super::info::{Info, unknown};
 use super::pointer::Out;
-use crate::compiler::features::{self, Version};
+use crate::compiler::features::{self, OPENCL_VERSION, Version};
 use crate::runtime::{Object, Result};
 
 pub const NAME: &str = "CraneCL";
 pub const PROFILE: &str = "FULL_PROFILE";
 pub const VERSION: &str = concat!("OpenCL 3.1 CraneCL ", env!("CARGO_PKG_VERSION"));
-pub const NUMERIC_VERSION: cl_version = make_version(3, 1, 0);
+pub const NUMERIC_VERSION: cl_version = make_version(OPENCL_VERSION.0, OPENCL_VERSION.1, OPENCL_VERSION.2);
 
 /// The extensions that do not change the kernel language.
 const HOST_EXTENSIONS: &[(&str, Version)] = &[

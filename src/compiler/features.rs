@@ -6,6 +6,9 @@ pub type Version = (u32, u32, u32);
 const V1: Version = (1, 0, 0);
 const V3: Version = (3, 0, 0);
 
+/// The version of OpenCL that the platform and the device report.
+pub const OPENCL_VERSION: Version = (3, 1, 0);
+
 /// The versions of OpenCL C that `-cl-std` takes.
 pub const LANGUAGE_VERSIONS: &[Version] = &[(1, 0, 0), (1, 1, 0), (1, 2, 0), (2, 0, 0), (3, 0, 0), (3, 1, 0)];
 

@@ -29,12 +29,6 @@ pub struct Options {
     /// What `-cl-std` asked for, as `__OPENCL_C_VERSION__` spells it. See [`Options::language_version`].
     pub standard: Option<u32>,
     pub single_precision_constant: bool,
-    pub denorms_are_zero: bool,
-    pub correctly_rounded_divide_sqrt: bool,
-    pub opt_disable: bool,
-    pub mad_enable: bool,
-    pub no_signed_zeros: bool,
-    pub unsafe_math: bool,
     pub finite_math_only: bool,
     pub fast_relaxed_math: bool,
     pub uniform_work_group_size: bool,
@@ -72,10 +66,7 @@ impl Options {
         if options.enable_link_options && !options.create_library {
             return Err("'-enable-link-options' needs '-create-library'".into());
         }
-        options.unsafe_math |= options.fast_relaxed_math;
         options.finite_math_only |= options.fast_relaxed_math;
-        options.no_signed_zeros |= options.unsafe_math;
-        options.mad_enable |= options.unsafe_math;
         Ok(options)
     }
 
@@ -87,13 +78,11 @@ impl Options {
     /// The options that every stage takes.
     fn set_math_flag(&mut self, word: &str) -> bool {
         match word {
-            "-cl-denorms-are-zero" => self.denorms_are_zero = true,
-            // Older specifications spell the link option with an `e`.
-            "-cl-no-signed-zeros" | "-cl-no-signed-zeroes" => self.no_signed_zeros = true,
-            "-cl-unsafe-math-optimizations" => self.unsafe_math = true,
             "-cl-finite-math-only" => self.finite_math_only = true,
             "-cl-fast-relaxed-math" => self.fast_relaxed_math = true,
-            "-cl-no-subgroup-ifp" => {}
+            // These only allow a less exact result. Older specifications spell "zeros" with an `e`.
+            "-cl-denorms-are-zero" | "-cl-no-signed-zeros" | "-cl-no-signed-zeroes" => {}
+            "-cl-unsafe-math-optimizations" | "-cl-no-subgroup-ifp" => {}
             _ => return false,
         }
         true
@@ -111,15 +100,15 @@ impl Options {
     fn set_compile_flag(&mut self, word: &str) -> bool {
         match word {
             "-cl-single-precision-constant" => self.single_precision_constant = true,
-            "-cl-fp32-correctly-rounded-divide-sqrt" => self.correctly_rounded_divide_sqrt = true,
-            "-cl-opt-disable" => self.opt_disable = true,
-            "-cl-mad-enable" => self.mad_enable = true,
             "-cl-uniform-work-group-size" => self.uniform_work_group_size = true,
             "-cl-kernel-arg-info" => self.kernel_arg_info = true,
             "-w" => self.suppress_warnings = true,
             "-Werror" => self.warnings_are_errors = true,
-            // These change nothing here. The last six are not standard, but drivers built on clang take them.
-            "-g" | "-cl-strict-aliasing" | "-O0" | "-O1" | "-O2" | "-O3" | "-Wall" | "-Wextra" => {}
+            // These change nothing here.
+            "-cl-fp32-correctly-rounded-divide-sqrt" | "-cl-mad-enable" | "-cl-opt-disable" => {}
+            "-cl-strict-aliasing" | "-g" => {}
+            // Nor do these, which are not standard, but which drivers built on clang take.
+            "-O0" | "-O1" | "-O2" | "-O3" | "-Wall" | "-Wextra" => {}
             _ => return word.starts_with("-Wno-"),
         }
         true
@@ -180,9 +169,9 @@ mod tests {
     }
 
     #[test]
-    fn relaxed_math_implies_the_weaker_options() {
+    fn relaxed_math_implies_finite_math() {
         let options = Options::parse("-cl-fast-relaxed-math", Stage::Link).unwrap();
-        assert!(options.finite_math_only && options.unsafe_math && options.no_signed_zeros && options.mad_enable);
+        assert!(options.fast_relaxed_math && options.finite_math_only);
     }
 
     #[test]

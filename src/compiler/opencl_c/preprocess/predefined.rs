@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::SystemTime;
 
 use super::Preprocessor;
-use crate::compiler::features::{EXTENSIONS, FEATURES, LANGUAGE_VERSIONS, Version};
+use crate::compiler::features::{EXTENSIONS, FEATURES, LANGUAGE_VERSIONS, OPENCL_VERSION, Version};
 use crate::compiler::opencl_c::diagnostics::Checked;
 use crate::compiler::opencl_c::parse;
 use crate::compiler::opencl_c::source::Location;
@@ -115,7 +115,7 @@ pub fn text(name: &[u8], options: &Options) -> Option<Cow<'static, str>> {
         return LANGUAGE_VERSIONS.iter().find(|(major, minor, _)| digits == format!("{major}_{minor}")).map(number);
     }
     Some(Cow::Borrowed(match name {
-        "__OPENCL_VERSION__" => return LANGUAGE_VERSIONS.last().map(number),
+        "__OPENCL_VERSION__" => return Some(number(&OPENCL_VERSION)),
         "__OPENCL_C_VERSION__" => return Some(version.to_string().into()),
         "__FAST_RELAXED_MATH__" if options.fast_relaxed_math => "1",
         "__FINITE_MATH_ONLY__" => ["0", "1"][usize::from(options.finite_math_only)],
