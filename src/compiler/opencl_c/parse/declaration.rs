@@ -1,5 +1,7 @@
 //! Declarations of typedefs and variables.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -131,7 +133,7 @@ impl Parser<'_, '_> {
             Space::Local if self.peek() == Kind::Equal => "a __local variable cannot have an initializer".into(),
             Space::Local => {
                 let layout = self.layout(ty, name)?;
-                let global = self.new_global(&self.text(name).into_owned(), Space::Local, layout);
+                let global = self.new_global(self.text(name).into(), Space::Local, layout);
                 return self.declare(name, Meaning::Global(global, ty, None));
             }
             _ => format!("a function's variable cannot be in {} memory", space_name(space)),
@@ -157,8 +159,8 @@ impl Parser<'_, '_> {
         self.tree.locals.push(Local { ty, initializer: None, is_written: false, is_exposed: false, is_in_switch })
     }
 
-    pub(super) fn new_global(&mut self, name: &str, space: Space, layout: Layout) -> Global {
-        let (name, linkage, bytes, relocations) = (name.into(), Linkage::Internal, Vec::new(), Vec::new());
+    pub(super) fn new_global(&mut self, name: Arc<str>, space: Space, layout: Layout) -> Global {
+        let (linkage, bytes, relocations) = (Linkage::Internal, Vec::new(), Vec::new());
         self.tree.globals.push(GlobalData { name, space, layout, linkage, bytes, relocations, host_name: None })
     }
 
@@ -199,7 +201,7 @@ impl Parser<'_, '_> {
             Some(earlier) => Variable { ty, ..earlier },
             None => {
                 let space = ty.space.unwrap_or(Space::Global);
-                let global = self.new_global(&self.text(name).into_owned(), space, Layout { size: 0, align: 1 });
+                let global = self.new_global(self.text(name).into(), space, Layout { size: 0, align: 1 });
                 if has_linkage && storage != Some(Storage::Static) {
                     self.tree.globals[global].linkage = Linkage::Import;
                 }

@@ -310,7 +310,7 @@ impl Parser<'_, '_> {
     fn string_literal(&mut self, mut bytes: Vec<u8>, at: At) -> Checked<ExprId> {
         bytes.push(0);
         let size = bytes.len() as u64;
-        let global = self.new_global("string", Space::Constant, Layout { size, align: 1 });
+        let global = self.new_global("string".into(), Space::Constant, Layout { size, align: 1 });
         (self.tree.globals[global].bytes, self.tree.is_fixed[global]) = (bytes, true);
         let ty = self.tree.types.array(Type::CHAR.in_space(Space::Constant), Some(size));
         self.node(ExprKind::Global(global), ty, at)

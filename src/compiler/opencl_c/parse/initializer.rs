@@ -282,7 +282,7 @@ impl Parser<'_, '_> {
         if is_table {
             let at = self.at(initializer.entries[0].1);
             let layout = self.layout(ty, at)?;
-            let template = self.new_global("initializer", Space::Constant, layout);
+            let template = self.new_global("initializer".into(), Space::Constant, layout);
             self.initialize_global(template, ty, &initializer)?;
             initializer.template = Some(template);
         }
@@ -335,7 +335,7 @@ impl Parser<'_, '_> {
                 return this.node(ExprKind::Literal(local), ty.in_space(Space::Private), at);
             }
             let space = ty.space.unwrap_or(if this.version >= 200 { Space::Global } else { Space::Constant });
-            let global = this.new_global("literal", space, layout);
+            let global = this.new_global("literal".into(), space, layout);
             // Only initialisers can read one outside a function, and they see its first value.
             this.initialize_global(global, Type { is_const: true, ..ty }, &initializer)?;
             this.node(ExprKind::Global(global), ty.in_space(space), at)

@@ -102,22 +102,20 @@ impl Parser<'_, '_> {
                 Keyword::Int => words.ints += 1,
                 Keyword::Short => words.shorts += 1,
                 Keyword::Long => words.longs += 1,
-                Keyword::Signed | Keyword::Unsigned => {
-                    if words.signed.replace(keyword == Keyword::Signed) == Some(keyword != Keyword::Signed) {
-                        return self.fail(at, "a type cannot be both signed and unsigned");
-                    }
+                Keyword::Signed | Keyword::Unsigned if words.signed == Some(keyword != Keyword::Signed) => {
+                    return self.fail(at, "a type cannot be both signed and unsigned");
                 }
+                Keyword::Signed | Keyword::Unsigned => words.signed = Some(keyword == Keyword::Signed),
                 Keyword::Struct | Keyword::Union => {
                     let (ty, is_tagged) = self.record_specifier(keyword == Keyword::Union)?;
                     (base, all.is_untagged_record) = (Some(ty), !is_tagged);
                 }
                 Keyword::Enum => (base, all.spelled) = (Some(self.enum_specifier()?), Some(at)),
                 Keyword::Typeof => base = Some(self.parenthesized(|this| this.type_of(&mut all))?),
-                Keyword::Access(mode) => {
-                    if access.replace((at, mode)).is_some_and(|(_, earlier)| earlier != mode) {
-                        return self.fail(at, "multiple access qualifiers");
-                    }
+                Keyword::Access(mode) if access.is_some_and(|(_, earlier)| earlier != mode) => {
+                    return self.fail(at, "multiple access qualifiers");
                 }
+                Keyword::Access(mode) => access = Some((at, mode)),
                 Keyword::Pipe => is_pipe = true,
                 Keyword::Alignas => self.alignment(&mut all.attributes)?,
                 Keyword::Storage(storage) => self.storage_class(storage, &mut all, at)?,

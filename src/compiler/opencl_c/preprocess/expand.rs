@@ -14,11 +14,13 @@ use crate::compiler::opencl_c::diagnostics::Checked;
 use crate::compiler::opencl_c::source::Location;
 use crate::compiler::opencl_c::token::{Kind, Token};
 
+/// Where an argument is among the tokens as it was written, and once that is needed, fully expanded.
+type Ranges = (Range<usize>, Option<Range<usize>>);
+
 #[derive(Default)]
 struct Arguments {
     tokens: Vec<Token>,
-    /// Each as it was written, and once it is needed, fully expanded.
-    ranges: SmallVec<[(Range<usize>, Option<Range<usize>>); 4]>,
+    ranges: SmallVec<[Ranges; 4]>,
 }
 
 impl Arguments {
