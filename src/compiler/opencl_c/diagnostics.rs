@@ -172,7 +172,8 @@ impl<'a> Files<'a> for Excerpts<'_> {
     }
 
     fn line_number(&'a self, id: usize, _: usize) -> Result<usize, files::Error> {
-        Ok(self.0[id].position.line)
+        // `#line 0` is allowed, but the renderer cannot print a zero.
+        Ok(self.0[id].position.line.max(1))
     }
 
     fn column_number(&'a self, id: usize, _: usize, _: usize) -> Result<usize, files::Error> {

@@ -80,6 +80,7 @@ fn a_program_that_needs_a_newer_version_is_told_so() {
 #[test]
 fn line_directives_rename_and_renumber() {
     assert!(build("#line 70 \"other.cl\"\n\nint;  @", "").log.contains("other.cl:71:7"));
+    assert!(build("#line 0\n@", "").log.contains("stray"));
 }
 
 #[test]
