@@ -5,15 +5,15 @@
 //! ```
 
 #[path = "../kernels-tests/faults/mod.rs"]
-#[allow(dead_code, reason = "only the tests read a launch's outcome")]
 mod faults;
 #[path = "../kernels-tests/harness/mod.rs"]
 mod harness;
 
 use std::process::{Command, Output};
 
-use harness::Device;
+use cl_sys::{CL_MEM_COPY_HOST_PTR, clCreateBuffer};
 use harness::case::Case;
+use harness::{Buffer, Device, create};
 
 const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
 const TIMED: &str = include_str!("checking.cl");
@@ -55,6 +55,16 @@ fn time(name: &str) {
     let start = processor_milliseconds();
     device.launch(&bound.kernel, &launch.range);
     print!("{}", processor_milliseconds() - start);
+}
+
+/// Oclgrind misses more in optimised code, and checks a sub-buffer only against its parent, so it gets neither.
+fn find(name: &str) {
+    let (device, contents) = (Device::open(), Vec::from_iter(0..faults::LENGTH as i32));
+    faults::launch(&device, &device.build(faults::SOURCE, "-cl-opt-disable").kernel(name), |_, flags| {
+        let (flags, from) = (flags | CL_MEM_COPY_HOST_PTR, contents.as_ptr().cast_mut().cast());
+        // SAFETY: the contents are only read, during the call.
+        Buffer(create(|status| unsafe { clCreateBuffer(device.context, flags, 4 * contents.len(), from, status) }))
+    });
 }
 
 fn compare_findings() {
@@ -101,10 +111,7 @@ fn main() {
     let args: Vec<String> = std::env::args().skip(1).collect();
     match &args[..] {
         [flag, kernel] if flag == "--time" => time(kernel),
-        [flag, kernel] if flag == "--find" => {
-            let device = Device::open();
-            faults::launch(&device, &device.build(faults::SOURCE, ""), kernel);
-        }
+        [flag, kernel] if flag == "--find" => find(kernel),
         _ => {
             assert!(std::path::Path::new(OCLGRIND).exists(), "install Debian's package oclgrind first");
             compare_findings();

@@ -19,6 +19,8 @@ pub struct Settings {
     pub trace: Option<OsString>,
     /// Whether kernels run with their accesses and barriers checked.
     pub check: bool,
+    /// Whether those checks forbid a read of local memory that nothing has written.
+    pub check_uninitialised: bool,
     /// Whether compiled kernels are listed for `perf`.
     pub perf_map: bool,
 }
@@ -30,6 +32,7 @@ pub fn settings() -> &'static Settings {
         log: parsed("CRANECL_LOG", switch).unwrap_or(false),
         trace: variable("CRANECL_TRACE"),
         perf_map: parsed("CRANECL_PERF_MAP", switch).unwrap_or(false),
+        check_uninitialised: parsed("CRANECL_CHECK_UNINITIALISED", switch).unwrap_or(true),
         check: parsed("CRANECL_CHECK", switch).unwrap_or(false),
     });
     &SETTINGS

@@ -2,9 +2,9 @@
 
 use cl_sys::*;
 
-use crate::faults::{Example, SOURCE, examples, launch};
+use crate::faults::{self, Example, LENGTH, SOURCE, examples};
 use crate::harness::producers::Producer;
-use crate::harness::{Device, Program, Range, isolated};
+use crate::harness::{Buffer, Device, Program, Range, create, isolated};
 
 /// All that `body` prints when it runs with the checks on.
 fn checked(body: impl FnOnce(&Device)) -> Option<String> {
@@ -15,13 +15,30 @@ fn checked(body: impl FnOnce(&Device)) -> Option<String> {
     })
 }
 
+/// Gives the event's status, and whether nothing has changed but `p` and `out`.
+fn launch(device: &Device, program: &Program, name: &str) -> (cl_int, bool) {
+    // The buffers lie this many ints apart in one parent, which shows any write that strays.
+    const PITCH: usize = 1024;
+    let before: Vec<i32> = (0..5 * PITCH).map(|index| (index % PITCH) as i32).collect();
+    let parent = device.buffer(&before);
+    let status = faults::launch(device, &program.kernel(name), |index, flags| {
+        let region = [4 * PITCH * (index + 1), 4 * LENGTH];
+        let (kind, region) = (CL_BUFFER_CREATE_TYPE_REGION, region.as_ptr().cast());
+        // SAFETY: a `cl_buffer_region` is an origin and a size.
+        Buffer(create(|status| unsafe { clCreateSubBuffer(parent.0, flags, kind, region, status) }))
+    });
+    let may_change = |index: usize| matches!(index / PITCH, 1 | 3) && index % PITCH < LENGTH;
+    let after: Vec<i32> = device.read(&parent);
+    (status, (0..after.len()).all(|index| may_change(index) || after[index] == before[index]))
+}
+
 fn finds_each_fault(file: &str, build: impl FnOnce(&Device) -> Program) {
     let printed = checked(|device| {
         let program = build(device);
         for example in examples() {
             println!("== {}", example.kernel);
-            let outcome = launch(device, &program, example.kernel);
-            println!("status {}, contained {}", outcome.status, outcome.is_contained);
+            let (status, is_contained) = launch(device, &program, example.kernel);
+            println!("status {status}, contained {is_contained}");
         }
     });
     let Some(printed) = printed else { return };
@@ -122,4 +139,14 @@ fn a_pointer_in_a_struct_is_held_to_its_allocation() {
     let Some(printed) = printed else { return };
     assert!(printed.starts_with("0\n0\n") && printed.ends_with("\n-5\n"), "{printed}");
     assert!(printed.contains("write of 4 bytes at offset 40 of an allocation (40 bytes)"), "{printed}");
+}
+
+#[test]
+fn unwritten_local_memory_can_be_allowed_alone() {
+    isolated(&[("CRANECL_CHECK", "1"), ("CRANECL_CHECK_UNINITIALISED", "0")], || {
+        let device = Device::open();
+        let program = device.build(SOURCE, "");
+        let statuses = ["half_filled", "two_writers"].map(|kernel| launch(&device, &program, kernel).0);
+        assert_eq!(statuses, [CL_COMPLETE, CL_OUT_OF_RESOURCES]);
+    });
 }

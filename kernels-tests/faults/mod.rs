@@ -2,12 +2,11 @@
 
 use cl_sys::*;
 
-use crate::harness::{Buffer, Device, Program, Range, create};
+use crate::harness::{Buffer, Device, Kernel, Range};
 
 pub const SOURCE: &str = include_str!("kernels.cl");
-const LENGTH: usize = 64;
-/// The buffers lie this many ints apart in one parent, which shows any write that strays.
-const PITCH: usize = 1024;
+/// Each buffer holds the ints from 0 up to this.
+pub const LENGTH: usize = 64;
 
 pub struct Example {
     pub kernel: &'static str,
@@ -30,30 +29,11 @@ pub fn examples() -> Vec<Example> {
     examples
 }
 
-pub struct Outcome {
-    pub status: cl_int,
-    /// Whether nothing has changed but `p` and `out`.
-    pub is_contained: bool,
-}
-
-pub fn launch(device: &Device, program: &Program, name: &str) -> Outcome {
-    let before: Vec<i32> = (0..5 * PITCH).map(|index| (index % PITCH) as i32).collect();
-    let (parent, kernel) = (device.buffer(&before), program.kernel(name));
-    let part = |(index, flags): (u32, cl_mem_flags)| {
-        let region = [4 * PITCH * (index as usize + 1), 4 * LENGTH];
-        let region = region.as_ptr().cast();
-        // SAFETY: a `cl_buffer_region` is an origin and a size.
-        let part = create(|status| unsafe {
-            clCreateSubBuffer(parent.0, flags, CL_BUFFER_CREATE_TYPE_REGION, region, status)
-        });
-        kernel.value(index, &part);
-        Buffer(part)
-    };
-    let _parts: Vec<_> =
-        (0..).zip([CL_MEM_READ_WRITE, CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY, CL_MEM_READ_ONLY]).map(part).collect();
+/// Gives the status of the kernel's event. `make_buffer` is given each buffer's index and flags.
+pub fn launch(device: &Device, kernel: &Kernel, make_buffer: impl Fn(usize, cl_mem_flags) -> Buffer) -> cl_int {
+    let flags = [CL_MEM_READ_WRITE, CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY, CL_MEM_READ_ONLY];
+    let buffers = [0, 1, 2, 3].map(|index| make_buffer(index, flags[index]));
+    (0..).zip(&buffers).for_each(|(index, buffer)| _ = kernel.buffer(index, buffer));
     kernel.local(4, 2 * LENGTH).value(5, &(LENGTH as i32));
-    let status = device.try_launch(&kernel, &Range::new(&[LENGTH], &[LENGTH / 2]));
-    let may_change = |index: usize| matches!(index / PITCH, 1 | 3) && index % PITCH < LENGTH;
-    let after: Vec<i32> = device.read(&parent);
-    Outcome { status, is_contained: (0..after.len()).all(|index| may_change(index) || after[index] == before[index]) }
+    device.try_launch(kernel, &Range::new(&[LENGTH], &[LENGTH / 2]))
 }

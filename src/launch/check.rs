@@ -8,6 +8,7 @@ use super::arena::with_arena;
 use super::{Argument, Kernel, Launch};
 use crate::compiler::check::{Binding, Checks, Faults, Memory, Permission, Run, Watch};
 use crate::compiler::launch_block::Header;
+use crate::settings::settings;
 
 pub(super) struct Checked {
     checks: Arc<Checks>,
@@ -49,7 +50,8 @@ impl Kernel {
         };
         let memory = Memory::new(checks, &args.iter().enumerate().map(bind).collect::<Vec<_>>(), allocations);
         launch.parts.iter_mut().for_each(|part| memory.write_bounds(checks, &mut part.block));
-        let run = Run { memory, faults: Faults::default(), sub_group_size: self.sub_group_size() };
+        let (sub_group_size, allows_unwritten) = (self.sub_group_size(), !settings().check_uninitialised);
+        let run = Run { memory, faults: Faults::default(), sub_group_size, allows_unwritten };
         launch.checked = Some(Box::new(Checked { checks: checks.clone(), run, units_run: 0.into() }));
         // With no estimate it never runs inside the call that enqueues it, so it is always the event that fails.
         (launch.estimate, launch.tuner) = (None, None);

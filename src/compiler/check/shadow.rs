@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use super::{Action, Site};
+use super::{Action, Run, Site};
 
 /// One access. The default is older than any group.
 #[derive(Clone, Copy, Default)]
@@ -35,6 +35,7 @@ pub enum Conflict {
 pub struct Shadow {
     cells: Vec<Cell>,
     cell_shift: u32,
+    allows_unwritten: bool,
     order: Order,
 }
 
@@ -42,7 +43,7 @@ struct Order {
     now: u64,
     group_start: u64,
     last_barrier: u64,
-    sub_group_size: usize,
+    sub_group_shift: u32,
     last_sub_group_barriers: Vec<u64>,
     /// For each work-item.
     last_atomics: Vec<u64>,
@@ -60,23 +61,25 @@ impl Order {
             return false;
         }
         let [theirs, ours] = [earlier.item, item].map(usize::from);
-        let sub_group = ours / self.sub_group_size;
+        let sub_group = ours >> self.sub_group_shift;
         let have_met =
-            theirs / self.sub_group_size == sub_group && earlier.time < self.last_sub_group_barriers[sub_group];
+            theirs >> self.sub_group_shift == sub_group && earlier.time < self.last_sub_group_barriers[sub_group];
         !have_met && self.last_atomics[theirs].min(self.last_atomics[ours]) <= earlier.time
     }
 }
 
 impl Shadow {
-    pub fn new(local_bytes: u64, cell_bytes: u64, items: usize, sub_group_size: usize) -> Shadow {
+    pub fn new(local_bytes: u64, cell_bytes: u64, items: usize, run: &Run) -> Shadow {
+        let Run { sub_group_size, allows_unwritten, .. } = *run;
         Shadow {
+            allows_unwritten,
             cells: vec![Cell::default(); local_bytes.div_ceil(cell_bytes) as usize],
             cell_shift: cell_bytes.ilog2(),
             order: Order {
                 now: 0,
                 group_start: 0,
                 last_barrier: 0,
-                sub_group_size,
+                sub_group_shift: sub_group_size.ilog2(),
                 last_sub_group_barriers: vec![0; items.div_ceil(sub_group_size)],
                 last_atomics: vec![0; items],
             },
@@ -93,7 +96,7 @@ impl Shadow {
     }
 
     pub fn sub_group_barrier(&mut self, item: u16) {
-        let sub_group = usize::from(item) / self.order.sub_group_size;
+        let sub_group = usize::from(item) >> self.order.sub_group_shift;
         self.order.last_sub_group_barriers[sub_group] = self.order.tick();
     }
 
@@ -108,6 +111,7 @@ impl Shadow {
     }
 
     /// Records an access to a range of local memory. `value` is what it stores, if it is a plain store.
+    #[inline]
     pub fn access(&mut self, site: &Site, stamp: Stamp, bytes: Range<u64>, value: Option<u64>) -> Result<(), Conflict> {
         let order = &self.order;
         let races =
@@ -116,7 +120,7 @@ impl Shadow {
         let is_written = |cell: &Cell| cell.write.time > order.group_start;
         // A copy may take a struct's padding along.
         let is_ready = if site.bytes.is_some() { cells.iter().all(is_written) } else { cells.iter().any(is_written) };
-        if site.action != Action::Write && !is_ready {
+        if site.action != Action::Write && !is_ready && !self.allows_unwritten {
             return Err(Conflict::Unwritten);
         }
         for cell in cells {
@@ -128,7 +132,7 @@ impl Shadow {
             if site.action == Action::Read {
                 // A plain read is kept over an atomic one, since it conflicts with more.
                 let is_kept =
-                    order.is_concurrent(cell.reads[0], stamp.item) && !(cell.reads[0].is_atomic && !stamp.is_atomic);
+                    order.is_concurrent(cell.reads[0], stamp.item) && (stamp.is_atomic || !cell.reads[0].is_atomic);
                 cell.reads[usize::from(is_kept)] = stamp;
             } else if let Some(read) = cell.reads.into_iter().find(races) {
                 return Err(Conflict::Race(read));

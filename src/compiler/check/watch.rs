@@ -3,7 +3,6 @@
 //! After a group's first fault, each of its work-items stops at its next guard that calls here. What else
 //! they might report could be only a consequence.
 
-use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rustc_hash::FxHashSet;
@@ -13,7 +12,7 @@ use super::fault::in_bytes;
 use super::memory::Region;
 use super::provenance::{TRUSTED, region_of_origin};
 use super::shadow::{Conflict, Shadow};
-use super::{Action, Checks, Faults, Memory};
+use super::{Action, Checks, Faults, Memory, Site};
 use crate::compiler::ir::Space;
 use crate::compiler::launch_block::Header;
 
@@ -27,6 +26,8 @@ pub struct Run {
     pub memory: Memory,
     pub faults: Faults,
     pub sub_group_size: usize,
+    /// Some libraries read unwritten local memory on purpose, and throw the value away.
+    pub allows_unwritten: bool,
 }
 
 pub struct Watch<'a> {
@@ -57,7 +58,7 @@ impl<'a> Watch<'a> {
             header,
             local_start: arena as u64,
             memory: run.memory.in_arena(arena as u64, header.private_bytes),
-            shadow: Shadow::new(header.local_bytes, checks.cell_bytes, items, run.sub_group_size),
+            shadow: Shadow::new(header.local_bytes, checks.cell_bytes, items, run),
             mapped_pages: FxHashSet::default(),
             group: [0; 3],
             has_faulted: false,
@@ -108,14 +109,15 @@ impl<'a> Watch<'a> {
         let named = region_of_origin(origin).and_then(|index| self.memory.regions.get(index));
         let pointer = named.map_or(origin, |region| region.pointer);
         let address = pointer.wrapping_add(offset);
-        let find = |pointer: u64| self.memory.find(pointer, address, bytes, writes);
-        let region = named.map(Cow::Borrowed).or_else(|| find(pointer)).or_else(|| find(address));
-        let fault = |kind: &str| {
-            let place =
-                region.as_ref().map_or_else(|| format!("address {address:#x}"), |region| region.describe(address));
-            format!("{kind}: {} of {} at {place}", site.verb(), in_bytes(bytes))
+        let found;
+        let region = if named.is_some() {
+            named
+        } else {
+            found = [pointer, address].into_iter().find_map(|start| self.memory.find(start, address, bytes, writes));
+            found.as_deref()
         };
-        match region.as_deref().filter(|region| region.extent.is_some()) {
+        let fault = move |kind: &str| describe(kind, site, region, address, bytes);
+        match region.filter(|region| region.extent.is_some()) {
             None if pointer == 0 => return Err(fault("null pointer")),
             None if !is_mapped(&mut self.mapped_pages, address, bytes) => return Err(fault("wild pointer")),
             None => {}
@@ -131,7 +133,7 @@ impl<'a> Watch<'a> {
         }
 
         let stamp = self.shadow.stamp(index, item, site.is_atomic);
-        if !site.is_inert && matches!(region.as_deref(), Some(Region { space: Space::Local, .. })) {
+        if !site.is_inert && matches!(region, Some(Region { space: Space::Local, .. })) {
             let start = address - self.local_start;
             let value = (writes && !site.is_atomic && site.bytes.is_some()).then_some(operand);
             match self.shadow.access(site, stamp, start..start + bytes, value) {
@@ -149,6 +151,12 @@ impl<'a> Watch<'a> {
         }
         Ok(())
     }
+}
+
+#[cold]
+fn describe(kind: &str, site: &Site, region: Option<&Region>, address: u64, bytes: u64) -> String {
+    let place = region.map_or_else(|| format!("address {address:#x}"), |region| region.describe(address));
+    format!("{kind}: {} of {} at {place}", site.verb(), in_bytes(bytes))
 }
 
 /// The device takes any of the host's pointers, so one to memory that we did not allocate may well be good.

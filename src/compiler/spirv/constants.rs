@@ -154,7 +154,10 @@ impl Declarations {
         };
         let (name, linkage) = match self.decorations.linkage(id) {
             Some(linked) if space != Space::Local => linked,
-            _ => (format!("%{id}").into(), Linkage::Internal),
+            _ => {
+                let name = self.makes_notes.then(|| self.name(id)).flatten();
+                (name.unwrap_or_else(|| format!("%{id}")).into(), Linkage::Internal)
+            }
         };
         let is_shared = linkage != Linkage::Internal && space == Space::Global;
         let host_name = self.decorations.host_name(id).or_else(|| is_shared.then(|| name.clone()));
