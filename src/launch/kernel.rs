@@ -10,7 +10,7 @@ use super::tally::Tally;
 use super::variants::{Offer, Variants};
 use super::work::Part;
 use super::{Launch, NdRange, grouping};
-use crate::compiler::kernel::{self, Buffer, SMALL_OBJECT_BYTES, SMALL_RANGE};
+use crate::compiler::kernel::{self, Buffer, SMALL_OBJECT_BYTES, SMALL_RANGE, Tuning};
 use crate::compiler::launch_block::{Header, header_word};
 use crate::compiler::module::KernelInfo;
 use crate::compiler::target::Generator;
@@ -83,6 +83,17 @@ impl Kernel {
 
     /// Copies the arguments, and picks or compiles the code. The range is valid and not empty.
     pub fn prepare(&self, range: &NdRange, args: &[Argument], threads: usize) -> Result<Launch, Error> {
+        self.prepare_tuned(range, args, threads, None)
+    }
+
+    /// As [`Kernel::prepare`]. With one of a launch's [`Launch::alternatives`], compiles that for this launch alone.
+    pub fn prepare_tuned(
+        &self,
+        range: &NdRange,
+        args: &[Argument],
+        threads: usize,
+        tuning: Option<Tuning>,
+    ) -> Result<Launch, Error> {
         let traits = &self.code.traits;
         let range = NdRange { local: range.local.or(self.info().required_group_size), ..*range };
         let Grouping { run: local, seen } = grouping::group(&range, traits, threads);
@@ -105,7 +116,10 @@ impl Kernel {
         };
         let tuner = self.variants.pick(&self.code, &offer, self.generator)?;
         drop(blocks);
-        let (code, last) = tuner.code(&self.code, self.generator);
+        let (code, last) = match tuning {
+            Some(tuning) => (on_large_stack(|| self.code.compile(&tuner.facts, tuning, self.generator))?.into(), None),
+            None => tuner.code(&self.code, self.generator),
+        };
         for part in &mut parts {
             part.block[header_word!(local_bytes, 0).offset as usize / 8] = local_bytes as u64;
             part.block[header_word!(private_bytes, 0).offset as usize / 8] = code.private_bytes;

@@ -11,7 +11,7 @@ use super::arena::with_arena;
 use super::check::{Checked, Failure};
 use super::tally::Tally;
 use super::tuner::{Timing, Tuner};
-use crate::compiler::kernel::Compiled;
+use crate::compiler::kernel::{Compiled, Tuning};
 
 /// Groups of one size.
 pub(super) struct Part {
@@ -68,6 +68,11 @@ impl Launch {
             before += part.units();
             (!own.is_empty()).then_some((part, own))
         })
+    }
+
+    /// The tunings that would give other code.
+    pub fn alternatives(&self) -> &[Tuning] {
+        &self.code.alternatives
     }
 
     /// Runs some of the units.
