@@ -17,13 +17,15 @@ use std::sync::LazyLock;
 use fastrand::Rng;
 
 /// Each kernel has only some features, so that those it has meet often: their flags, and chances in a hundred.
-const FEATURES: [(&str, u32); 16] = [
+const FEATURES: [(&str, u32); 18] = [
     ("groups", 25),
     ("barriers", 30),
     ("sub_groups", 12),
     ("collectives", 7),
     ("atomics", 15),
     ("histogram", 6),
+    ("records", 25),
+    ("maths", 15),
     ("arrays", 25),
     ("structs", 15),
     ("calls", 12),

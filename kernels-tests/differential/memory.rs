@@ -85,9 +85,10 @@ impl Actor {
                     || earlier.sub_group == self.stamp.sub_group && earlier.time < self.sub_group_met)
     }
 
-    fn touch(&self, byte: &mut Byte, how: Use) -> Result<(), String> {
+    /// Many may write one value to one place, as they do to raise a flag.
+    fn touch(&self, byte: &mut Byte, how: Use, changes: bool) -> Result<(), String> {
         for other in [Use::Read, Use::Write, Use::Shared] {
-            if (other != how || how == Use::Write) && !self.follows(byte.stamps[other as usize]) {
+            if (other != how || how == Use::Write && changes) && !self.follows(byte.stamps[other as usize]) {
                 return Err("a race".into());
             }
         }
@@ -142,8 +143,9 @@ impl Memory {
                     Object::Constant(bytes) => byte.value = Some(bytes[start as usize + index as usize]),
                     _ => {}
                 }
-                self.actor.touch(byte, how)?;
+                let before = byte.value;
                 visit(index, &mut byte.value);
+                self.actor.touch(byte, how, byte.value != before)?;
                 index += 1;
             }
         }
