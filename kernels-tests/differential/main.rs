@@ -55,7 +55,6 @@ fn main() -> ExitCode {
 
 /// Prints one trial, shrunk if it fails. `SOURCE` names a file to take the place of its kernel.
 fn examine(mut trial: Trial) -> ExitCode {
-    trial.doubts_order = true;
     if let Ok(path) = var("SOURCE") {
         trial.source = std::fs::read_to_string(path).expect("SOURCE cannot be read");
     }

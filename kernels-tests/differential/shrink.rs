@@ -12,9 +12,17 @@ pub fn shrink(mut trial: Trial, fails: impl Fn(&Trial) -> bool) -> Trial {
             trial = fewer;
         }
     }
+    for (index, d) in (0..trial.launches.len()).flat_map(|index| [0, 1, 2].map(|d| (index, d))) {
+        let mut narrower = trial.clone();
+        let range = &mut narrower.launches[index].range;
+        range.global[d] = range.local.map_or(range.global[d].div_ceil(2), |local| local[d]);
+        if fails(&narrower) {
+            trial = narrower;
+        }
+    }
     loop {
         let before = trial.source.len();
-        for cuts in [line_cuts, line_cuts, expression_cuts] {
+        for cuts in [line_cuts, expression_cuts] {
             let mut skipped = 0;
             while let Some((range, replacement)) = cuts(&trial.source).into_iter().nth(skipped) {
                 let mut smaller = trial.clone();
@@ -26,7 +34,7 @@ pub fn shrink(mut trial: Trial, fails: impl Fn(&Trial) -> bool) -> Trial {
                 }
             }
         }
-        if trial.source.len() == before {
+        if 10 * trial.source.len() >= 9 * before {
             return trial;
         }
     }
@@ -70,7 +78,10 @@ fn expression_cuts(source: &str) -> Vec<(Range<usize>, String)> {
     for group in groups {
         let inside = group.start + 1..group.end - 1;
         let named = source[..group.start].trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len()..group.end;
-        cuts.push((named, "1u".into()));
+        // A cast is no use as a number.
+        if source[inside.clone()].contains([' ', '[', '(']) || named.start < group.start {
+            cuts.push((named, "1u".into()));
+        }
         let mut depth = 0;
         let operands = source[inside.clone()].split(|c: char| {
             depth += i32::from("([".contains(c)) - i32::from(")]".contains(c));

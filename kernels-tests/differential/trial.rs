@@ -17,8 +17,9 @@ use crate::launches::{BUFFERS, Launch, launches};
 use crate::memory::Touched;
 use crate::{grammar, reference};
 
-/// Processor time. It only ends a hang.
-const SECONDS_ALLOWED: u64 = if cfg!(debug_assertions) { 120 } else { 10 };
+/// Processor time, which only ends a hang. A kernel runs for no more steps than the reference allows.
+const COMPILE_MICROSECONDS: i64 = 60_000_000;
+const RUN_MICROSECONDS: i64 = 100_000;
 /// How many tunings of each launch are run, the usual one first.
 const MAX_TUNINGS: usize = 3;
 const OPTIONS: &str = "-cl-std=CL2.0";
@@ -33,8 +34,6 @@ pub struct Trial {
     pub generator: Generator,
     /// What compiles the source for the driver, if its own front end does not.
     pub producer: Option<Producer>,
-    /// Whether to make sure that the order of the work-items does not matter, as it may once a trial is cut down.
-    pub doubts_order: bool,
 }
 
 pub enum Outcome {
@@ -50,13 +49,21 @@ impl From<Error> for Outcome {
     }
 }
 
+/// Ends this process if it takes more processor time than this from now.
+fn allow(microseconds: i64) {
+    let time = |total: i64| libc::timeval { tv_sec: total / 1_000_000, tv_usec: (total % 1_000_000) as _ };
+    let timer = libc::itimerval { it_interval: time(0), it_value: time(microseconds) };
+    // SAFETY: the timer outlives the call.
+    unsafe { libc::setitimer(libc::ITIMER_VIRTUAL, &timer, std::ptr::null_mut()) };
+}
+
 impl Trial {
     pub fn new(seed: u64, producer: Option<Producer>) -> Trial {
         let mut rng = Rng::with_seed(seed);
         let kernel = grammar::generate(&mut rng);
         let generator = [Generator::Scalar, Generator::Cranelift, Generator::Cranelift].get(rng.usize(..8)).copied();
         let (generator, launches) = (generator.unwrap_or(Generator::best()), launches(&mut rng, &kernel));
-        Trial { seed, source: kernel.source, launches, generator, producer, doubts_order: false }
+        Trial { seed, source: kernel.source, launches, generator, producer }
     }
 
     /// A crash or a hang is a failure like any other.
@@ -66,10 +73,9 @@ impl Trial {
         let child = unsafe { libc::fork() };
         assert!(child >= 0);
         if child == 0 {
-            for (resource, most) in [(libc::RLIMIT_CPU, SECONDS_ALLOWED), (libc::RLIMIT_CORE, 0)] {
-                // SAFETY: the limit outlives the call.
-                unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most + 1 }) };
-            }
+            // SAFETY: the limit outlives the call.
+            unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+            allow(COMPILE_MICROSECONDS);
             let (status, report) = match catch_unwind(|| self.compare()) {
                 Ok(Ok(()) | Err(Outcome::Agreed)) => (0, String::new()),
                 Ok(Err(Outcome::Void(reason))) => (1, reason),
@@ -86,6 +92,7 @@ impl Trial {
         // SAFETY: the status outlives the call.
         assert_eq!(child, unsafe { libc::waitpid(child, &mut status, 0) });
         match libc::WEXITSTATUS(status) {
+            _ if libc::WTERMSIG(status) == libc::SIGVTALRM => Outcome::Failed("a hang".into()),
             _ if libc::WIFSIGNALED(status) => Outcome::Failed(format!("a crash: signal {}", libc::WTERMSIG(status))),
             0 => Outcome::Agreed,
             1 => Outcome::Void(report),
@@ -119,10 +126,12 @@ impl Trial {
             let local = launch.range.local.unwrap_or_else(|| kernel.suggest_local_size(launch.range.global, 1));
             let run = |is_backward| reference::run(&plain, launch, local, kernel.sub_group_size(), is_backward);
             match run(false) {
-                Ok(touched) if !self.doubts_order || run(true).as_ref() == Ok(&touched) => {
-                    self.launch(&kernel, number, &touched)?
-                }
-                other => voids.push(other.err().unwrap_or("a result that depends on order".into())),
+                Ok(touched) => match self.launch(&kernel, number, &touched) {
+                    // Order may have come to matter in a trial that was cut down.
+                    Err(_) if run(true) != Ok(touched) => voids.push("a result that depends on order".into()),
+                    result => result?,
+                },
+                Err(reason) => voids.push(reason),
             }
         }
         if voids.len() == self.launches.len() { Err(Outcome::Void(voids.remove(0))) } else { Ok(()) }
@@ -144,10 +153,12 @@ impl Trial {
             tried.push(tuning.unwrap_or_default());
             let work = kernel.prepare_tuned(&launch.range, &args, 1, tuning)?;
             let split = rng.u64(..=work.units());
+            allow(RUN_MICROSECONDS);
             for units in [split..work.units(), 0..split] {
                 // SAFETY: the buffers are alive, and a fault ends only this process.
                 unsafe { work.run(units) }.unwrap();
             }
+            allow(COMPILE_MICROSECONDS);
             for (at, buffer) in buffers.iter().enumerate() {
                 let wrong = |fault| format!("a wrong result: in launch {number}, {tuning:?}, {}: {fault}", BUFFERS[at]);
                 buffer.check(at).map_err(|fault| Outcome::Failed(wrong(fault)))?;
