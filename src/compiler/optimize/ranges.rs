@@ -154,7 +154,9 @@ impl<'a> Ranges<'a> {
         let last = parts.bound(homes).filter(|bound| bound.counter.param == counter.param).and_then(|bound| {
             let limit = self.get(bound.limit);
             let is_signed_test = match bound.condition {
-                Condition::Ne => promised || start.high <= limit.low.checked_add(bound.overshoot())?,
+                // A counter that starts past its limit would overflow, unless another exit ends the loop.
+                Condition::Ne if promised && parts.exits().count() == 1 => true,
+                Condition::Ne => start.high <= limit.low.checked_add(bound.overshoot())?,
                 Condition::ULt | Condition::ULe => start.is_natural() && limit.is_natural(),
                 _ => true,
             };
