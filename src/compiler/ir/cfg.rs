@@ -81,7 +81,14 @@ impl Cfg {
         self.nodes[a].visit.contains(&self.nodes[b].visit.start)
     }
 
-    pub fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
+    /// It climbs from `a` alone, so folding many blocks into one climbs the tree once.
+    pub fn common_dominator(&self, a: Block, b: Block) -> Block {
+        let mut above = std::iter::successors(Some(a), |&block| self.idom(block));
+        above.find(|&block| self.dominates(block, b)).expect("the entry dominates every block")
+    }
+
+    /// The same, while the tree is being built.
+    fn intersect(&self, mut a: Block, mut b: Block) -> Block {
         while a != b {
             let later = if self.position(a) > self.position(b) { &mut a } else { &mut b };
             *later = self.idom(*later).expect("only the entry has no dominator");
@@ -160,7 +167,7 @@ impl Cfg {
                 let mut known: SmallVec<[Block; 4]> = self.predecessors(block).iter().copied().collect();
                 known.retain(|&mut from| from == Function::ENTRY || self.idom(from).is_some());
                 known.sort_unstable_by_key(|&from| std::cmp::Reverse(self.position(from)));
-                let idom = known.into_iter().reduce(|a, b| self.common_dominator(a, b));
+                let idom = known.into_iter().reduce(|a, b| self.intersect(a, b));
                 changed |= std::mem::replace(&mut self.nodes[block].idom, idom) != idom;
             }
         }
@@ -181,6 +188,8 @@ impl Cfg {
     }
 
     fn find_loops(&mut self) {
+        // For each loop, some loop around it, which a search moves outward so that deep nests are climbed once.
+        let mut outer = SecondaryMap::<Loop, Option<Loop>>::new();
         for index in (0..self.order.len()).rev() {
             let header = self.order[index];
             let mut pending: Vec<Block> =
@@ -194,7 +203,11 @@ impl Cfg {
             let id = self.loops.push(LoopData { header, parent: None, depth: 1, is_innermost: true, span: 0..0 });
             self.nodes[header].innermost = Some(id);
             while let Some(block) = pending.pop() {
-                let entered_at = match self.loops_around(block).last() {
+                let (mut at, mut outermost) = (self.innermost(block), None);
+                while let Some(inner) = at {
+                    (outermost, at) = (at, if inner == id { None } else { outer[inner].replace(id) });
+                }
+                let entered_at = match outermost {
                     Some(outermost) if outermost == id => continue,
                     Some(inner) => {
                         self.loops[inner].parent = Some(id);
@@ -220,8 +233,8 @@ impl Cfg {
         let mut after = inside.clone();
         for &block in &self.order[1..] {
             let idom = self.idom(block).expect("it is not the entry");
-            let holds_block = |id: Loop| self.loops_around(block).any(|around| around == id);
-            match self.loops_around(idom).take_while(|&id| !holds_block(id)).last() {
+            let shared = self.loops_around(block).find(|&id| self.loops[id].header != block);
+            match self.loops_around(idom).take_while(|&id| Some(id) != shared).last() {
                 Some(left) => after[self.position(self.loops[left].header)].push(block),
                 None => inside[self.position(idom)].push(block),
             }

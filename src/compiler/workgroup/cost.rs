@@ -4,6 +4,7 @@
 //! kernel that runs long enough has the best few timed.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::records::Records;
 use super::shapes::{Shapes, Tile};
@@ -196,13 +197,15 @@ impl Model<'_> {
         let function = self.function();
         let (mut busy, mut size, mut arithmetic, mut longest) = (1.0, 0.0, 0.0f32, 0.0f32);
         // When each value is ready, counted from the start of the trip, and from the loop's own values.
-        let mut ready = SecondaryMap::<Value, (f32, Option<f32>)>::new();
+        let mut ready = FxHashMap::<Value, (f32, Option<f32>)>::default();
+        let time_of =
+            |ready: &FxHashMap<_, (f32, Option<f32>)>, value: Value| ready.get(&value).copied().unwrap_or_default();
         let back = function[blocks[blocks.len() - 1]].terminator.edges().iter().find(|edge| edge.target == blocks[0]);
         for (&param, &next) in function[blocks[0]].params.iter().zip(back.iter().flat_map(|edge| &edge.args)) {
             let is_counter = function
                 .as_binary(next, Binary::Add)
                 .is_some_and(|(own, step)| own == param && self.shapes.get(step).lane == Some(0));
-            ready[param].1 = (!is_counter).then_some(0.0);
+            ready.insert(param, (0.0, (!is_counter).then_some(0.0)));
         }
         let mut recurrence = 0.0f32;
         for &block in blocks {
@@ -218,12 +221,12 @@ impl Model<'_> {
                 let [cycles, count, latency] = if is_hoisted { [0.0, 1.0, 0.0] } else { self.weigh(value, tile) };
                 (busy, size) = (busy + cycles * share, size + count);
                 arithmetic += self.registers(value, tile) * share;
-                let args = function[value].args.iter().map(|&arg| ready[arg]);
+                let args = function[value].args.iter().map(|&arg| time_of(&ready, arg));
                 let (start, carried) = args.fold((0.0f32, None), |(start, carried), arg| {
                     (start.max(arg.0), if arg.1 > carried { arg.1 } else { carried })
                 });
-                ready[value] = (start + latency * share, carried.map(|time| time + latency * share));
-                longest = longest.max(ready[value].0);
+                ready.insert(value, (start + latency * share, carried.map(|time| time + latency * share)));
+                longest = longest.max(start + latency * share);
             }
             // A work-item alone branches on its own data, which is often mispredicted.
             if tile.lanes == 1 && !function[block].terminator.operands().is_empty() {
@@ -232,9 +235,9 @@ impl Model<'_> {
             for edge in function[block].terminator.edges() {
                 for (&param, &arg) in function[edge.target].params.iter().zip(&edge.args) {
                     if edge.target == blocks[0] {
-                        recurrence = recurrence.max(ready[arg].1.unwrap_or(0.0));
-                    } else if ready[arg] > ready[param] {
-                        ready[param] = ready[arg];
+                        recurrence = recurrence.max(time_of(&ready, arg).1.unwrap_or(0.0));
+                    } else if time_of(&ready, arg) > time_of(&ready, param) {
+                        ready.insert(param, time_of(&ready, arg));
                     }
                 }
             }
@@ -251,15 +254,17 @@ impl Model<'_> {
     /// The most vector registers that are needed at once. What a loop only reads may stay in memory.
     fn pressure(&self, blocks: &[Block], is_loop: bool, tile: Tile) -> f32 {
         let function = self.function();
-        let mut is_live = SecondaryMap::<Value, bool>::new();
-        let mut is_own = SecondaryMap::<Value, bool>::new();
-        blocks
+        let mut alive = FxHashSet::default();
+        let own: FxHashSet<Value> = blocks
             .iter()
+            .filter(|_| is_loop)
             .flat_map(|&block| function[block].params.iter().chain(&function[block].insts))
-            .for_each(|&value| is_own[value] = true);
+            .copied()
+            .collect();
         let (mut now, mut most) = (0.0f32, 0.0f32);
         let mut set = |value: Value, live: bool| {
-            if std::mem::replace(&mut is_live[value], live) != live && (is_own[value] || !is_loop) {
+            let changes = if live { alive.insert(value) } else { alive.remove(&value) };
+            if changes && (!is_loop || own.contains(&value)) {
                 now += if live { self.registers(value, tile) } else { -self.registers(value, tile) };
                 most = most.max(now);
             }

@@ -1,5 +1,7 @@
 //! Chooses the tile in which a region runs.
 
+use rustc_hash::FxHashSet;
+
 use super::cost::{Model, count_trips};
 use super::divergence::Divergence;
 use super::linearise::{linearise, split_mixed_exits};
@@ -16,6 +18,8 @@ const MAX_SIZE: f32 = 2500.0;
 const MARGIN: f32 = 0.96;
 /// The cost model is not trusted to within this factor, so such a tile is worth timing.
 const DOUBT: f32 = 3.0;
+/// Each level keeps a mask alive through all within it, so compile time would grow with the square of the depth.
+const MAX_NESTING: usize = 64;
 
 pub struct Plan {
     pub tile: Tile,
@@ -41,6 +45,19 @@ pub fn with_masks(body: &Body) -> Body {
     }
 }
 
+/// The most places at which work-items might be waiting at once.
+fn nesting(body: &Body) -> usize {
+    let (function, cfg) = (&body.function, &body.cfg);
+    let (mut waiting, mut most) = (FxHashSet::default(), 0);
+    for &block in &cfg.order {
+        waiting.remove(&block);
+        waiting
+            .extend(function[block].terminator.successors().filter(|&next| cfg.position(next) > cfg.position(block)));
+        most = most.max(waiting.len().max(cfg.depth(block) as usize));
+    }
+    most
+}
+
 /// At most `extent` work-items along axes 0 and 1 have anything to do.
 pub fn choose(body: &Body, setting: &Setting, extent: [u32; 2]) -> Plan {
     let holds_sub_group =
@@ -55,6 +72,7 @@ pub fn choose(body: &Body, setting: &Setting, extent: [u32; 2]) -> Plan {
         1 => Some("the code generator is the scalar one"),
         _ if extent[0] == 1 => Some("only one work-item in a row has anything to do"),
         _ if setting.max_tile < least.into() => Some("each work-item has too much private memory"),
+        _ if nesting(body) > MAX_NESTING => Some("its branches and loops are nested too deeply"),
         // Lanes in step would wait for one another for ever.
         _ => may_wait(body).then_some("a loop may be waiting for another work-item"),
     };
