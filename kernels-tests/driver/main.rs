@@ -10,4 +10,5 @@ mod faults;
 mod harness;
 
 mod builtins;
+mod limits;
 mod spirv;

@@ -1,0 +1,46 @@
+//! The limits that only linking or optimisation reaches. Each refusal names its limit.
+
+use crate::harness::{Device, Range};
+
+/// The build log, once the build, the kernel `k` or its launch has been refused.
+fn refusal(source: &str) -> String {
+    let device = Device::open();
+    let program = match device.try_build(device.source(source), "-cl-std=CL2.0") {
+        Ok(program) => program,
+        Err(log) => return log,
+    };
+    if let Ok(kernel) = program.try_kernel("k") {
+        let buffer = device.buffer(&[0; 64]);
+        assert_ne!(device.try_enqueue(kernel.buffer(0, &buffer), &Range::new(&[64], &[64])), 0);
+    }
+    device.build_log(&program)
+}
+
+/// Functions of which each has this body, where `f` is the one before.
+fn chain(length: usize, body: &str) -> String {
+    let function = |n: usize| format!("int f{}(int v) {{ return {}; }}\n", n + 1, body.replace('f', &format!("f{n}")));
+    let functions: String = (0..length).map(function).collect();
+    format!("int f0(int v) {{ return v; }}\n{functions}kernel void k(global int *p) {{ *p = f{length}(*p); }}")
+}
+
+#[test]
+fn calls_that_nest_too_deeply() {
+    assert!(refusal(&chain(1100, "f(v)")).contains("nested more than 1000 deep"));
+}
+
+#[test]
+fn calls_that_double_at_each_level() {
+    assert!(refusal(&chain(60, "f(f(v))")).contains("over 2000000 instructions"));
+}
+
+#[test]
+fn too_much_private_memory() {
+    let source = "kernel void k(global int *p) { int a[1 << 29]; a[p[1]] = 1; *p = a[*p]; }";
+    assert!(refusal(source).contains("over 1073741824 bytes of private memory"));
+}
+
+#[test]
+fn too_much_in_program_scope_variables() {
+    let source = "global char a[5L << 30]; kernel void k(global int *p) { *p = a[*p]; }";
+    assert!(refusal(source).contains("over 4294967296 bytes"));
+}
