@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::compiler::ir::{Binary, Block, Builder, Copier, Function, Terminator, Type, Value};
+use crate::compiler::ir::{Binary, Block, Builder, Copier, Function, Op, Terminator, Type, Value};
 use crate::compiler::optimize::Body;
 
 /// The most instructions that are repeated to test a condition ahead of a region.
@@ -23,7 +23,8 @@ pub fn hoist_guards(body: &Body) -> Option<Body> {
     let in_loops = guards(body).into_iter().filter(|&(block, _, _)| cfg.depth(block) > 0);
     let hoisted: Vec<(Value, bool)> =
         in_loops.map(|(_, value, truth)| (value, truth)).filter(|&(value, _)| sizes[value].is_some()).collect();
-    if hoisted.is_empty() {
+    // A work-item that has no effect of its own still gives its value to the rest of its sub-group.
+    if hoisted.is_empty() || function.insts(&cfg.order).any(|value| matches!(function[value].op, Op::SubGroup(_))) {
         return None;
     }
     let condition = |b: &mut Builder| {
