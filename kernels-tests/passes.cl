@@ -125,3 +125,9 @@ kernel void long_runs_go_along_the_lanes(global float *out, global const float *
     int start = get_global_id(0) * each;
     for (int i = start; i < start + each; i++) out[i] = 3 * in[i];
 }
+
+// launch 4096,1 64,1
+// + cold
+kernel void rescaling_stays_out_of_line(global float *out, global const float2 *in) {
+    out[get_global_id(0)] = length(in[get_global_id(0)]);
+}

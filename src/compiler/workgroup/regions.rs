@@ -290,6 +290,7 @@ impl Separation<'_> {
         let any_parked = self.parking.map(|(any, _)| copy.input(any, Type::I32));
         let copies: FxHashMap<Block, Block> = blocks.iter().map(|&block| (block, copy.b.new_block())).collect();
         for &block in &blocks[1..] {
+            copy.b[copies[&block]].cold = source[block].cold;
             for &param in &source[block].params {
                 let own = copy.b.add_param(copies[&block], source.ty(param));
                 copy.copier.define(param, own);
