@@ -29,7 +29,6 @@ pub const EXTENSIONS: &[(&str, Version)] = &[
     ("cl_khr_extended_bit_ops", V1),
     ("cl_khr_integer_dot_product", (2, 0, 0)),
     ("cl_khr_kernel_clock", V1),
-    ("cl_khr_subgroups", V1),
     ("cl_khr_subgroup_ballot", V1),
     ("cl_khr_subgroup_clustered_reduce", V1),
     ("cl_khr_subgroup_extended_types", V1),
