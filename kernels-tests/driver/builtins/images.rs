@@ -40,7 +40,9 @@ fn first_texel(device: &Device, image: &Buffer, bytes: usize) -> Vec<u8> {
 #[test]
 fn formats_store_and_give_back_their_channels() {
     const COLOR: [f32; 4] = [1.0, 0.2, -40000.0, 0.6];
-    let cases: [([u32; 2], &str, &[u8], [f32; 4]); 12] = [
+    /// A format, the suffix of its functions, its bytes once written, and what is read back.
+    type Case<'a> = ([u32; 2], &'a str, &'a [u8], [f32; 4]);
+    let cases: [Case; 12] = [
         ([CL_RGBA, CL_UNORM_INT8], "f", &[255, 51, 0, 153], [1.0, 0.2, 0.0, 0.6]),
         ([CL_BGRA, CL_UNORM_INT8], "f", &[0, 51, 255, 153], [1.0, 0.2, 0.0, 0.6]),
         ([CL_ARGB, CL_SNORM_INT8], "f", &[76, 127, 25, 128], [1.0, 25.0 / 127.0, -1.0, 76.0 / 127.0]),

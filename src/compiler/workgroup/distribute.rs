@@ -161,7 +161,7 @@ fn copy_for_batches(body: &mut Body, chosen: &Distribution) {
     let preheader = body.cfg.idom(header).expect("a loop has a preheader");
     let mut entry = function[preheader].terminator.edges()[0].clone();
     for batch in 0..chosen.batches {
-        let clones = (batch + 1 < chosen.batches).then(|| function.clone_blocks(blocks)).unwrap_or_default();
+        let clones = function.clone_blocks(if batch + 1 < chosen.batches { blocks } else { &[] });
         for &block in blocks {
             let is_kept = |value: Value| {
                 !function[value].op.has_effect() || usize::from(chosen.batch_of[function[value].args[0]]) == batch
