@@ -23,7 +23,7 @@ fn integer_rule(op: Op) -> Option<Rule> {
         Op::UMod => |l, e| l.binary(e, Type::is_int, Binary::URem),
         Op::SMod => |l, e| l.each(e.operands, Type::is_int, signed_modulo),
         Op::SNegate => |l, e| l.each(e.operands, Type::is_int, |b, [x]| b.negate(x)),
-        Op::BitwiseAnd | Op::LogicalAnd => |l, e| l.binary(e, has_bits, Binary::And),
+        Op::BitwiseAnd | Op::LogicalAnd => |l, e| l.and(e),
         Op::BitwiseOr | Op::LogicalOr => |l, e| l.binary(e, has_bits, Binary::Or),
         Op::BitwiseXor | Op::LogicalNotEqual => |l, e| l.binary(e, has_bits, Binary::Xor),
         Op::Not | Op::LogicalNot => |l, e| l.each(e.operands, has_bits, |b, [x]| b.not(x)),
@@ -169,6 +169,18 @@ impl<'a> Lowering<'a> {
     fn wrapping(&mut self, e: &Expression, op: Binary) -> Result<Values> {
         let promise = self.promise(e.id);
         self.each(e.operands, Type::is_int, |b, [x, y]| b.binary_no_wrap(op, promise, x, y))
+    }
+
+    /// LLVM's back end leaves out the conversion when it masks an operand that is wider than the result.
+    fn and(&mut self, e: &Expression) -> Result<Values> {
+        let Ok(ty) = e.component(Type::is_int) else { return self.binary(e, has_bits, Binary::And) };
+        let [x, y] = first(e.operands)?;
+        let (x, y) = (self.numbers(x, Type::is_int)?, self.numbers(y, Type::is_int)?);
+        let and = |pair: (Value, Value)| {
+            let [x, y] = [pair.0, pair.1].map(|operand| self.b.resize(ty, operand, false));
+            self.b.binary(Binary::And, x, y)
+        };
+        Ok(x.into_iter().zip(y).map(and).collect())
     }
 
     fn shift(&mut self, e: &Expression, op: Binary, promise: NoWrap) -> Result<Values> {
