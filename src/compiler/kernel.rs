@@ -181,9 +181,6 @@ impl Kernel {
     pub fn compile(&self, facts: &Facts, tuning: Tuning, generator: Generator) -> Result<Compiled, Error> {
         let (body, mut setting) = self.optimized(facts, tuning, generator);
         let function = workgroup::build(body, &mut setting)?;
-        if std::env::var_os("CRANECL_DUMP").is_some() {
-            eprintln!("{function}");
-        }
         let code = codegen::compile(function, generator)?;
         Ok(Compiled { code, private_bytes: setting.private_bytes, alternatives: setting.alternatives })
     }

@@ -162,9 +162,6 @@ pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
     let mut body = strips::strip_loops(body, setting);
     isolate::isolate_loops(&mut body, setting);
     streams::mark_streams(&mut body, setting);
-    if std::env::var_os("CRANECL_DUMP").is_some() {
-        eprintln!("ITEM {}", body.function);
-    }
     let divergence = Divergence::new(&body, [true; 3]);
     let mut cuts = cuts::cut(&divergence);
     private::place_slots(&mut cuts, setting);

@@ -109,9 +109,6 @@ pub fn choose(body: &Body, setting: &Setting, extent: [u32; 2]) -> Plan {
             ranked.push((tile, estimate.cycles * filled + leftover * 1.3 * (1.0 - filled)));
         }
     }
-    if std::env::var_os("CRANECL_DUMP").is_some() {
-        eprintln!("{}\n{ranked:?}", linearised.function);
-    }
     let tile = pick(&ranked, setting.tuning.width);
     let alternatives =
         setting.tuning.width.neighbours().into_iter().filter(|&width| pick(&ranked, width) != tile).collect();
