@@ -60,3 +60,14 @@ __attribute__((intel_reqd_sub_group_size(16))) kernel void through_memory(global
     sub_group_barrier(CLK_LOCAL_MEM_FENCE);
     out[l] = room[l ^ 15];
 }
+
+// Only the first tile needs the sum, so the version for the others holds no sub-group operation.
+//! run sum_at_the_edge global=64 local=64
+//!   int[65] -> 0..64 136
+//!   int[64] 0..64
+__attribute__((intel_reqd_sub_group_size(16)))
+kernel void sum_at_the_edge(global int *out, global const int *in) {
+    int x = get_global_id(0), sum = sub_group_reduce_add(in[x] + 1);
+    out[x] = in[x];
+    if (x < 1) out[64] = sum;
+}

@@ -10,8 +10,7 @@ use super::optimize::Body;
 /// Takes a kernel that has `local` variables.
 pub fn keep_in_step(body: &mut Body, info: &KernelInfo, sub_group_size: u32) {
     let items = info.required_group_size.map_or(0, |sizes| sizes.into_iter().fold(1, usize::saturating_mul));
-    let has_barrier = body.function.insts(&body.cfg.order).any(|value| body.function[value].op == Op::Barrier);
-    if (2..=sub_group_size as usize).contains(&items) && !has_barrier {
+    if (2..=sub_group_size as usize).contains(&items) && !body.holds(|op| op == Op::Barrier) {
         // Code that holds a sub-group operation runs as one vector, under every generator.
         let barrier = body.function.new_value(Op::SubGroup(SubGroup::Barrier), Type::VOID, &[]);
         body.function[Function::ENTRY].insts.push(barrier);

@@ -145,7 +145,7 @@ pub struct Accumulation {
 /// tell when those happen, if no other argument overlaps the object and every access has a known one.
 pub(super) fn accumulations(body: &Body, objects: &Objects) -> SecondaryMap<Global, Option<Accumulation>> {
     let (function, mut found) = (&body.function, SecondaryMap::<Global, Option<Accumulation>>::new());
-    if !function.insts(&body.cfg.order).any(|value| matches!(function[value].op, Op::Atomic(..))) {
+    if !body.holds(|op| matches!(op, Op::Atomic(..))) {
         return found;
     }
     let alias = body.alias(objects);

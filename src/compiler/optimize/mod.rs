@@ -92,6 +92,10 @@ impl Body {
         body
     }
 
+    pub fn holds(&self, test: impl Fn(Op) -> bool) -> bool {
+        self.function.insts(&self.cfg.order).any(|value| test(self.function[value].op))
+    }
+
     pub fn alias<'a>(&self, objects: &'a Objects) -> Alias<'a> {
         Alias::new(&self.function, &self.cfg, objects)
     }

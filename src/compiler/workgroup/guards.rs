@@ -24,7 +24,7 @@ pub fn hoist_guards(body: &Body) -> Option<Body> {
     let hoisted: Vec<(Value, bool)> =
         in_loops.map(|(_, value, truth)| (value, truth)).filter(|&(value, _)| sizes[value].is_some()).collect();
     // A work-item that has no effect of its own still gives its value to the rest of its sub-group.
-    if hoisted.is_empty() || function.insts(&cfg.order).any(|value| matches!(function[value].op, Op::SubGroup(_))) {
+    if hoisted.is_empty() || body.holds(|op| matches!(op, Op::SubGroup(_))) {
         return None;
     }
     let condition = |b: &mut Builder| {

@@ -58,11 +58,11 @@ fn nesting(body: &Body) -> usize {
     most
 }
 
-/// At most `extent` work-items along axes 0 and 1 have anything to do.
-pub fn choose(body: &Body, setting: &Setting, extent: [u32; 2]) -> Plan {
-    let holds_sub_group =
-        body.function.insts(&body.cfg.order).any(|value| matches!(body.function[value].op, Op::SubGroup(_)));
-    if holds_sub_group {
+/// Plans for `body`, which is the `region` or its interior. At most `extent` work-items along axes 0 and 1 have
+/// anything to do.
+pub fn choose(region: &Body, body: &Body, setting: &Setting, extent: [u32; 2]) -> Plan {
+    // The edges may need a sub-group operation that the interior has lost.
+    if region.holds(|op| matches!(op, Op::SubGroup(_))) {
         let tile = Tile { lanes: setting.sub_group_size as u8, rows: 1 };
         let (linearised, reason) = (Some(with_masks(body)), "a sub-group's work-items must run together");
         return Plan { tile, least_lanes: tile.lanes, linearised, alternatives: Vec::new(), reason };

@@ -305,8 +305,7 @@ impl Separation<'_> {
         b.jump(copies[&blocks[0]]);
         let unguarded = Body::new(Function::clone(&b)).simplified();
         let differs = |op: Op| is_per_item(op) || matches!(op, Op::Query(Query::LocalId, _));
-        let runs_once = !diverges
-            && !unguarded.function.insts(&unguarded.cfg.order).any(|value| differs(unguarded.function[value].op));
+        let runs_once = !diverges && !unguarded.holds(differs);
         let (Some((_, parked)), Some(any_parked), false) = (self.parking, any_parked, runs_once) else {
             return Region { body: unguarded, inputs, exits, diverges, runs_once };
         };

@@ -34,7 +34,7 @@ pub fn emit_tiles(b: &mut Builder, body: &Body, place: Place, may_be_parked: boo
     let [mut xs, ys, zs] = [0, 1, 2].map(|axis| bounds.busy(b, &interior.idle, axis, [zero, sizes[axis as usize]]));
     let extent = [(0, xs), (1, ys)]
         .map(|(axis, range)| length(b, range).map_or(setting.grid.bounds()[axis], |length| length.max(1) as u32));
-    let plan = plan::choose(interior.body.as_ref().unwrap_or(body), setting, extent);
+    let plan = plan::choose(body, interior.body.as_ref().unwrap_or(body), setting, extent);
     setting.remarks.iter().for_each(|remarks| remarks.start_region(body, &plan));
     let (tile, at) = (plan.tile, |x, y, z| Place { origin: [x, y, z], ..place });
     let Some(main) = &plan.linearised else {
