@@ -222,7 +222,9 @@ fn a_binary_from_build_runs() {
     let (folder, device) = (folder_with_kernels(), Device::open());
     let source = "kernel void k(global int *p) { p[get_global_id(0)] *= 5; }";
     fs::write(folder.join("k.spv"), Producer::Translator("-O2").compile(source, "")).unwrap();
-    for words in ["build src/k.cl --emit binary -o k.bin -- -DSCALE=5", "build k.spv --emit binary -o k.bin"] {
+    for words in
+        ["build src/k.cl --emit binary -o k.bin -- -cl-std=CL3.0 -DSCALE=5", "build k.spv --emit binary -o k.bin"]
+    {
         output(&mut cranecl(&folder, words));
         let program =
             device.try_build(device.try_binary(&fs::read(folder.join("k.bin")).unwrap()).unwrap(), "").unwrap();

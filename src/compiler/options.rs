@@ -44,6 +44,12 @@ pub struct Options {
 }
 
 impl Options {
+    /// The text that [`Options::parse`] splits into these words.
+    pub fn join(words: &[String]) -> String {
+        let quoted = words.iter().map(|word| format!("\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\"")));
+        quoted.collect::<Vec<_>>().join(" ")
+    }
+
     /// Splits the text into words as a shell does, but for single quotes. The error says which word is wrong.
     pub fn parse(text: &str, stage: Stage) -> Result<Options, String> {
         // In `-DC='a'` the quotes belong to the value, so they hide as NULs, which a C string cannot hold.

@@ -69,7 +69,7 @@ fn parse_argument(text: &str) -> Result<(String, i64)> {
 
 impl Build {
     pub fn run(self, out: &mut impl Write) -> Result<()> {
-        let options = shlex::try_join(self.options.iter().map(String::as_str))?;
+        let options = Options::join(&self.options);
         let (module, input) = on_large_stack(|| Ok(self.read_module(&options)))??;
         let program = Program::link(vec![Arc::new(module)])?;
         let executable = Executable::new(program, settings().generator);
