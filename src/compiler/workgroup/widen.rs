@@ -229,6 +229,29 @@ impl Widener<'_> {
         Edge { target, args }
     }
 
+    /// The first lane in 64 bits. A sum with a stride is made there, since it may have wrapped in that lane alone
+    /// if that is inactive, and the other lanes are found from it.
+    fn extended(&mut self, value: Value, row: u8, depth: u32) -> Value {
+        let (inst, shape) = (&self.source[value], self.shapes.get(value));
+        let has_stride = [shape.lane, shape.row].into_iter().flatten().any(|stride| stride != 0);
+        match inst.op {
+            Op::Binary(op @ (Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl), promise)
+                if promise.signed
+                    && has_stride
+                    && depth < 8
+                    && (op != Binary::Shl || self.source.bits(inst.args[1]).is_some())
+                    && !inst.args.iter().any(|&arg| self.is_vector(arg)) =>
+            {
+                let [a, b] = [0, 1].map(|position| self.extended(inst.args[position], row, depth + 1));
+                self.b.binary(op, a, b)
+            }
+            _ => {
+                let first = self.first(value, row);
+                self.b.cast(Cast::SignExtend, Type::I64, first)
+            }
+        }
+    }
+
     fn inst(&mut self, value: Value) {
         let (inst, first) = (&self.source[value], self.b.values.len());
         self.b.follow(self.source, value);
@@ -239,6 +262,12 @@ impl Widener<'_> {
             op if op.is_pure() && self.shapes.starts_at_zero(value, inst.ty) => {
                 let zero = self.b.int(inst.ty, 0);
                 self.define(value, zero);
+            }
+            Op::Cast(Cast::SignExtend) if inst.ty == Type::I64 && !self.is_vector(value) => {
+                for row in self.rows(value) {
+                    let copy = self.extended(inst.args[0], row, 0);
+                    self.define(value, copy);
+                }
             }
             Op::Query(Query::TileSize, _) => {
                 let size = self.b.int(inst.ty, i64::from(self.tile.lanes) * i64::from(self.tile.rows));
