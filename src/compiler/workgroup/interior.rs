@@ -63,6 +63,7 @@ pub fn find_interior(body: &Body, setting: &Setting, first_is_zero: bool) -> Int
             }
             Some(match *decided.get(&value)? {
                 Outcome::Truth(truth) => b.bool(truth),
+                Outcome::Same(other, 0) => copier.value(b, other),
                 Outcome::Same(other, addend) => {
                     let (other, addend) = (copier.value(b, other), b.int(function.ty(value), addend));
                     b.binary_no_wrap(Binary::Add, NoWrap::SIGNED, other, addend)
