@@ -40,6 +40,11 @@ pub struct Shape {
 impl Shape {
     const UNIFORM: Shape = Shape { lane: Some(0), row: Some(0), likely: Some(0), exact: true, zeros: 0 };
 
+    /// Whether it has a stride that holds in the integers, and not only modulo its width.
+    pub fn has_exact_stride(self) -> bool {
+        self.exact && [self.lane, self.row].into_iter().flatten().any(|stride| stride != 0)
+    }
+
     fn map(self, change: impl Fn(i64) -> Stride) -> Shape {
         Shape {
             lane: self.lane.and_then(&change),

@@ -95,6 +95,8 @@ pub(super) struct Widener<'a> {
     pub flat_made: Vec<(Values, u8)>,
     /// One for each row, or one for all.
     copies: SecondaryMap<Value, SmallVec<[Value; 2]>>,
+    /// Likewise, for the values that [`Widener::needs_extension`] picks. Those that nothing uses are swept away.
+    extensions: SecondaryMap<Value, SmallVec<[Value; 2]>>,
 }
 
 /// Appends the body's code, and leaves the builder at its end.
@@ -114,6 +116,7 @@ pub fn widen(b: &mut Builder, body: &Body, shapes: &Shapes, tile: Tile, place: P
         flat: FlatValues::default(),
         flat_made: Vec::new(),
         copies: SecondaryMap::new(),
+        extensions: SecondaryMap::new(),
     };
     let mut blocks = SecondaryMap::<Block, Block>::with_default(end);
     for &block in &cfg.order {
@@ -214,6 +217,9 @@ impl Widener<'_> {
             for _ in self.rows(param) {
                 let widened = self.b.add_param(copy, ty);
                 self.define(param, widened);
+                if self.needs_extension(param) {
+                    self.extensions[param].push(self.b.add_param(copy, Type::I64));
+                }
             }
         }
         copy
@@ -224,31 +230,50 @@ impl Widener<'_> {
         for (&param, &arg) in self.source[edge.target].params.iter().zip(&edge.args) {
             for row in self.rows(param) {
                 args.push(self.operand(arg, row, self.is_vector(param)));
+                if self.needs_extension(param) {
+                    args.push(self.extended(arg, row));
+                }
             }
         }
         Edge { target, args }
     }
 
-    /// The first lane in 64 bits. A sum with a stride is made there, since it may have wrapped in that lane alone
-    /// if that is inactive, and the other lanes are found from it.
-    fn extended(&mut self, value: Value, row: u8, depth: u32) -> Value {
-        let (inst, shape) = (&self.source[value], self.shapes.get(value));
-        let has_stride = [shape.lane, shape.row].into_iter().flatten().any(|stride| stride != 0);
-        match inst.op {
-            Op::Binary(op @ (Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl), promise)
-                if promise.signed
-                    && has_stride
-                    && depth < 8
-                    && (op != Binary::Shl || self.source.bits(inst.args[1]).is_some())
-                    && !inst.args.iter().any(|&arg| self.is_vector(arg)) =>
-            {
-                let [a, b] = [0, 1].map(|position| self.extended(inst.args[position], row, depth + 1));
-                self.b.binary(op, a, b)
-            }
-            _ => {
+    /// Whether a narrow integer's first lane is also made in 64 bits. A sum with a stride may wrap in that lane
+    /// alone, if it is inactive, and once the sum is extended the other lanes are found from it.
+    fn needs_extension(&self, value: Value) -> bool {
+        let (ty, shape) = (self.source.ty(value), self.shapes.get(value));
+        ty.is_int() && ty.bits() < 64 && !self.is_vector(value) && shape.has_exact_stride()
+    }
+
+    fn extend(&mut self, value: Value) {
+        let inst = &self.source[value];
+        for row in self.rows(value) {
+            let extension = match inst.op {
+                Op::Binary(op @ (Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl), _) => {
+                    let [a, b] = [0, 1].map(|position| self.extended(inst.args[position], row));
+                    self.b.binary(op, a, b)
+                }
+                Op::Select => {
+                    let [then, otherwise] = [1, 2].map(|position| self.extended(inst.args[position], row));
+                    let condition = self.first(inst.args[0], row);
+                    self.b.select(condition, then, otherwise)
+                }
+                Op::Cast(Cast::SignExtend) => self.extended(inst.args[0], row),
+                _ => return,
+            };
+            self.extensions[value].push(extension);
+        }
+    }
+
+    /// The first lane of a row, in 64 bits.
+    fn extended(&mut self, value: Value, row: u8) -> Value {
+        match (&self.extensions[value][..], self.shapes.get(value).row) {
+            ([], _) => {
                 let first = self.first(value, row);
-                self.b.cast(Cast::SignExtend, Type::I64, first)
+                self.place.scalar(self.b, Op::Cast(Cast::SignExtend), Type::I64, &[first])
             }
+            (rows, Some(stride)) => self.b.binary_imm(Binary::Add, rows[0], stride.wrapping_mul(row.into())),
+            (rows, None) => rows[row as usize],
         }
     }
 
@@ -265,7 +290,7 @@ impl Widener<'_> {
             }
             Op::Cast(Cast::SignExtend) if inst.ty == Type::I64 && !self.is_vector(value) => {
                 for row in self.rows(value) {
-                    let copy = self.extended(inst.args[0], row, 0);
+                    let copy = self.extended(inst.args[0], row);
                     self.define(value, copy);
                 }
             }
@@ -291,6 +316,9 @@ impl Widener<'_> {
                     self.define(value, copy);
                 }
             }
+        }
+        if self.needs_extension(value) {
+            self.extend(value);
         }
         self.remark(value, first);
     }
