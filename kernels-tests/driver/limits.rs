@@ -34,6 +34,12 @@ fn calls_that_double_at_each_level() {
 }
 
 #[test]
+fn loops_that_nest_too_deeply() {
+    let loops = "for (int i = 0; i < p[1]; i++) ".repeat(600);
+    assert!(refusal(&format!("kernel void k(global int *p) {{ {loops} ++*p; }}")).contains("more than 500 deep"));
+}
+
+#[test]
 fn too_much_private_memory() {
     let source = "kernel void k(global int *p) { int a[1 << 29]; a[p[1]] = 1; *p = a[*p]; }";
     assert!(refusal(source).contains("over 1073741824 bytes of private memory"));

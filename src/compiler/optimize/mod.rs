@@ -22,6 +22,7 @@ pub mod waits;
 pub use addresses::offsets_of;
 use alias::Alias;
 
+use super::Error;
 use super::ir::{Binary, Builder, Cfg, Copier, Function, Op, Value, rewrite, verify};
 use super::objects::{Home, Objects};
 
@@ -29,6 +30,8 @@ use super::objects::{Home, Objects};
 const UNROLLING_BUDGET: usize = 60_000;
 /// Each round unrolls one level of loops, or promotes one level of pointers to private variables.
 const MAX_ROUNDS: usize = 12;
+/// Several passes cost the square of the depth.
+const MAX_LOOP_DEPTH: u32 = 500;
 
 /// A reducible function in SSA form, with its graph. Each method is a pass, or a few.
 pub struct Body {
@@ -131,8 +134,12 @@ impl Body {
 }
 
 /// What is done once for a kernel, after inlining: it leaves scalar values and rotated loops.
-pub fn prepare(inlined: Function, objects: &Objects) -> Body {
-    let mut body = Body::new(inlined).with_known_loads(objects).with_slots_promoted(objects);
+pub fn prepare(inlined: Function, objects: &Objects) -> Result<Body, Error> {
+    let body = Body::new(inlined);
+    if body.cfg.loops.values().any(|data| data.depth > MAX_LOOP_DEPTH) {
+        return Err(Error::Limit(format!("loops are nested more than {MAX_LOOP_DEPTH} deep")));
+    }
+    let mut body = body.with_known_loads(objects).with_slots_promoted(objects);
     if let Some(expanded) = copies::expand_copies(&body.function, &body.cfg, &body.alias(objects)) {
         body = Body::new(expanded).with_known_loads(objects).with_slots_promoted(objects);
     }
@@ -140,7 +147,7 @@ pub fn prepare(inlined: Function, objects: &Objects) -> Body {
     if loops::rotate_loops(&mut body.function, &body.cfg) {
         body = Body::new(body.function).simplified();
     }
-    updates::simplify_updates(body.hoisted())
+    Ok(updates::simplify_updates(body.hoisted()))
 }
 
 /// What is done for each variant, once the launch's constants are in place.
