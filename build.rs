@@ -14,7 +14,8 @@ fn main() {
     // GNU ld refuses a version script beside rustc's own. Without versions the library still loads.
     if links_with_lld() {
         let script = Path::new(&variable("CARGO_MANIFEST_DIR")).join("icd/versions.map");
-        println!("cargo::rustc-cdylib-link-arg=-Wl,--version-script={}", script.display());
+        // Programs that link the crate in need it too, since optimised code refers to the versioned names.
+        println!("cargo::rustc-link-arg=-Wl,--version-script={}", script.display());
         println!("cargo::rustc-cfg=symbol_versions");
     }
 }
