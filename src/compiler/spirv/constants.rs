@@ -41,15 +41,41 @@ impl Constant {
     }
 }
 
-/// The module's variables, and what is left of the allowance for their initial values.
+/// How much of a limit is used.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    used: u64,
+    most: u64,
+    counts: &'static str,
+}
+
+impl Allowance {
+    pub fn new(most: u64, counts: &'static str) -> Allowance {
+        Allowance { used: 0, most, counts }
+    }
+
+    fn take(&mut self, amount: u64) -> Result<()> {
+        self.used += amount;
+        if self.used > self.most {
+            Err(Error::Limit(format!("more than {} {}", self.most, self.counts)))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The module's variables, and the allowance for their initial values.
 pub struct Variables {
     pub globals: PrimaryMap<Global, GlobalData>,
-    allowance: u64,
+    allowance: Allowance,
 }
 
 impl Default for Variables {
     fn default() -> Variables {
-        Variables { globals: PrimaryMap::new(), allowance: MAX_INITIAL_BYTES }
+        Variables {
+            globals: PrimaryMap::new(),
+            allowance: Allowance::new(MAX_INITIAL_BYTES, "bytes of initial values"),
+        }
     }
 }
 
@@ -110,13 +136,12 @@ impl Declarations {
         &self,
         id: Id,
         start: u64,
-        allowance: &mut u64,
+        allowance: &mut Allowance,
         visit: &mut impl FnMut(Leaf, Known) -> Result<()>,
     ) -> Result<()> {
         let (ty, constant) = self.constant(id)?;
         let cost = ty.leaves.as_ref().map_or(1, |leaves| leaves.len().max(1));
-        *allowance =
-            allowance.checked_sub(cost as u64).ok_or_else(|| Error::Limit("a constant is too large".into()))?;
+        allowance.take(cost as u64)?;
         match constant {
             Constant::Zero => Ok(()),
             Constant::Leaves(known) => std::iter::zip(ty.leaves.iter().flatten(), known)
@@ -175,11 +200,10 @@ impl Declarations {
         Ok(Constant::Leaves(smallvec![Known { bits: 0, base: Some(global) }]))
     }
 
-    fn initialize(&self, data: &mut GlobalData, initializer: Id, allowance: &mut u64) -> Result<()> {
-        let limit = || Error::Limit(format!("initial values may take {MAX_INITIAL_BYTES} bytes"));
-        let room = *allowance;
-        if data.layout.size > room && !matches!(self.constant(initializer)?.1, Constant::Zero) {
-            return Err(limit());
+    fn initialize(&self, data: &mut GlobalData, initializer: Id, allowance: &mut Allowance) -> Result<()> {
+        let mut by_size = *allowance;
+        if !matches!(self.constant(initializer)?.1, Constant::Zero) {
+            by_size.take(data.layout.size)?;
         }
         self.walk_constant(initializer, 0, allowance, &mut |leaf, known| {
             let bytes = &known.bits.to_le_bytes()[..leaf.ty.bytes().max(1) as usize];
@@ -188,7 +212,8 @@ impl Declarations {
             data.relocations.extend(known.base.map(|base| (leaf.offset, base)));
             Ok(())
         })?;
-        *allowance = room.checked_sub((room - *allowance).max(data.bytes.len() as u64)).ok_or_else(limit)?;
+        // Members of no size take time too.
+        allowance.used = allowance.used.max(by_size.used);
         Ok(())
     }
 }

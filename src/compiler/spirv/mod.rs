@@ -68,6 +68,7 @@ pub const CAPABILITIES: &[u32] = &{
 type SpecConstants = FxHashMap<u32, u64>;
 
 const HEADER_WORDS: usize = 5;
+const MAX_BYTES: usize = 1 << 30;
 
 /// A module whose header is sound, and whose instructions exactly fill it.
 #[derive(Clone)]
@@ -81,8 +82,11 @@ impl Binary {
     pub fn parse(bytes: &[u8]) -> Result<Binary> {
         let fault = |reason: &str| Error::Invalid(format!("error: invalid SPIR-V: {reason}"));
         let (words, []) = bytes.as_chunks() else { return Err(fault("the size is not a whole number of words")) };
-        if words.len() < HEADER_WORDS || words.len() > u32::MAX as usize {
-            return Err(fault("the size is less than a header, or over 16 GiB"));
+        if words.len() < HEADER_WORDS {
+            return Err(fault("the size is less than a header"));
+        }
+        if bytes.len() > MAX_BYTES {
+            return Err(Error::Limit(format!("a module may have {MAX_BYTES} bytes")));
         }
         let words: Arc<[u32]> = match u32::from_le_bytes(words[0]) {
             spirv::MAGIC_NUMBER => words.iter().map(|&word| u32::from_le_bytes(word)).collect(),

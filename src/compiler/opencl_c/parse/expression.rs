@@ -309,6 +309,7 @@ impl Parser<'_, '_> {
 
     fn string_literal(&mut self, mut bytes: Vec<u8>, at: At) -> Checked<ExprId> {
         bytes.push(0);
+        self.add_initial_bytes(bytes.len(), at)?;
         let size = bytes.len() as u64;
         let global = self.new_global("string".into(), Space::Constant, Layout { size, align: 1 });
         (self.tree.globals[global].bytes, self.tree.is_fixed[global]) = (bytes, true);

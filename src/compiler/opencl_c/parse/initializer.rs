@@ -49,6 +49,11 @@ impl Parser<'_, '_> {
         Ok((ty, flat.initializer))
     }
 
+    pub(super) fn add_initial_bytes(&mut self, bytes: usize, at: At) -> Checked<()> {
+        self.initial_bytes += bytes;
+        self.check_limit(limits::INITIAL_BYTES, self.initial_bytes, at)
+    }
+
     fn add_entry(&mut self, ty: Type, offset: u64, value: ExprId, flat: &mut Flattened) -> Checked<()> {
         let value = self.coerce(value, ty)?;
         flat.initializer.has_gaps |= offset > flat.end;
@@ -165,8 +170,7 @@ impl Parser<'_, '_> {
             let Some(value) = self.folded(value)? else {
                 return self.fail(self.at(value), "a range of elements takes only scalar constants");
             };
-            self.initial_bytes += repeats as usize * size_of::<(u64, ExprId)>();
-            self.check_limit(limits::INITIAL_BYTES, self.initial_bytes, self.at(value))?;
+            self.add_initial_bytes(repeats as usize * size_of::<(u64, ExprId)>(), self.at(value))?;
             flat.initializer.entries.extend((1..=repeats).map(|back| (offset - back * stride, value)));
         }
         Ok(())
@@ -296,8 +300,7 @@ impl Parser<'_, '_> {
         for &(offset, value) in &initializer.entries {
             let (at, value_type) = (self.at(value), self.ty(value));
             let (start, end) = (offset as usize, (offset + self.tree.types.size(value_type)) as usize);
-            self.initial_bytes += end - start.min(bytes.len());
-            self.check_limit(limits::INITIAL_BYTES, self.initial_bytes, at)?;
+            self.add_initial_bytes(end - start.min(bytes.len()), at)?;
             bytes.resize(bytes.len().max(end), 0);
             bytes[start..end].fill(0);
             relocations.extract_if(offset.saturating_sub(7)..end as u64, |_, _| true).for_each(drop);

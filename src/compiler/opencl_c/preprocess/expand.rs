@@ -120,7 +120,8 @@ impl Preprocessor<'_, '_> {
             Some(computed) => Vec::from_iter(self.compute(computed, &arguments.tokens, name.location)?),
             None => self.substitute(name, definition, &mut arguments)?,
         };
-        self.charge(1, name.location)?;
+        let computed = replacement.first().filter(|_| definition.computed.is_some());
+        self.charge(1 + computed.map_or(0, |token| self.spelling(token).len()), name.location)?;
         if let Some(first) = replacement.first_mut() {
             first.after_space = name.after_space;
         }
@@ -221,7 +222,8 @@ impl Preprocessor<'_, '_> {
                     &[]
                 }
             };
-            self.charge(tokens.len() + 1, call)?;
+            let bytes: usize = tokens.iter().map(|token| self.spelling(token).len()).sum();
+            self.charge(1 + tokens.len().max(bytes / 8), call)?;
             let (start, is_empty) = (output.len(), tokens.is_empty());
             if is_pasted && has_left {
                 let left = output[start - 1];

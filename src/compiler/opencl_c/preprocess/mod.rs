@@ -151,6 +151,7 @@ impl OpenFile {
 
 impl Preprocessor<'_, '_> {
     fn run(&mut self) -> Checked<()> {
+        let mut count = 0;
         loop {
             let token = self.next_expanded()?;
             if token.kind == Kind::Stray {
@@ -162,7 +163,8 @@ impl Preprocessor<'_, '_> {
                 continue;
             }
             self.output.tokens.push(token);
-            self.session.diagnostics.check(limits::TOKENS, self.output.tokens.len(), token.location)?;
+            count += if token.kind == Kind::String { self.spelling(&token).len() } else { 1 };
+            self.session.diagnostics.check(limits::TOKENS, count, token.location)?;
             if token.kind == Kind::End {
                 return Ok(());
             }

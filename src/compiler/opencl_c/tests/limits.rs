@@ -64,6 +64,15 @@ fn a_macro_that_doubles_a_name_is_stopped() {
 }
 
 #[test]
+fn long_tokens_that_macros_repeat_are_stopped() {
+    let long = "0".repeat(1 << 16);
+    let repeat = |text: &str| format!("#define D(x) x x\n#define T {text}\n{}T{}", "D(".repeat(16), ")".repeat(16));
+    assert_refused(&build(repeat(&long), "").log, limits::MACRO_WORK);
+    assert_refused(&build(format!("#line 1 \"{long}\"\n{}", "__FILE__ ".repeat(300)), "").log, limits::TOKENS);
+    assert_refused(&build(format!("void f{long}() {{ {} }}", "__func__;".repeat(5000)), "").log, limits::INITIAL_BYTES);
+}
+
+#[test]
 fn a_header_that_includes_itself_is_stopped() {
     let include = |text: &str| compile(b"#include <h>", &[("h".into(), text.into())], &options("")).log;
     assert_refused(&include("#include <h>"), limits::INCLUDE_DEPTH);

@@ -86,10 +86,6 @@ impl<'a> Lowering<'a> {
         values.into_iter().zip(types).map(|(value, ty)| self.adapt(value, ty, false)).collect()
     }
 
-    pub(super) fn invoke_plain(&mut self, name: &str) -> Result<Values> {
-        self.invoke_as_declared(name, &[])
-    }
-
     pub(super) fn invoke_as_declared(&mut self, name: &str, args: &[Arg]) -> Result<Values> {
         let types: SmallVec<[ValueType; 4]> = args.iter().map(|arg| arg.ty).collect();
         let refusal =

@@ -193,11 +193,11 @@ impl<'a> Lowering<'a> {
             SubgroupMaxSize => (Query::MaxSubGroupSize, 1),
             NumSubgroups => (Query::NumSubGroups, 1),
             NumEnqueuedSubgroups => (Query::EnqueuedNumSubGroups, 1),
-            SubgroupEqMask => return self.invoke_plain("get_sub_group_eq_mask"),
-            SubgroupGeMask => return self.invoke_plain("get_sub_group_ge_mask"),
-            SubgroupGtMask => return self.invoke_plain("get_sub_group_gt_mask"),
-            SubgroupLeMask => return self.invoke_plain("get_sub_group_le_mask"),
-            SubgroupLtMask => return self.invoke_plain("get_sub_group_lt_mask"),
+            SubgroupEqMask => return self.invoke_as_declared("get_sub_group_eq_mask", &[]),
+            SubgroupGeMask => return self.invoke_as_declared("get_sub_group_ge_mask", &[]),
+            SubgroupGtMask => return self.invoke_as_declared("get_sub_group_gt_mask", &[]),
+            SubgroupLeMask => return self.invoke_as_declared("get_sub_group_le_mask", &[]),
+            SubgroupLtMask => return self.invoke_as_declared("get_sub_group_lt_mask", &[]),
             _ => return Err(unsupported(format!("built-in variable {variable:?}"))),
         };
         Ok((0..count).map(|dimension| self.b.query(query, dimension)).collect())

@@ -21,7 +21,7 @@ use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use spirv::{BuiltIn, Op as SpirvOp};
 
-use super::constants::{Constant, Known};
+use super::constants::{Allowance, Constant, Known};
 use super::declarations::{Declarations, InstructionSet};
 use super::instruction::{Id, Instruction, Result, describe, first, invalid, require, split, unsupported};
 use super::types::{Leaf, TypeData};
@@ -66,8 +66,8 @@ struct Lowering<'a> {
     may_contract: bool,
     /// Whether this is an `OpSpecConstantOp`, and not a function.
     is_constant: bool,
-    /// How many more scalars of large constants may be written out.
-    constant_allowance: u64,
+    /// For the scalars of large constants that are written out.
+    constant_allowance: Allowance,
     /// The factors of each product that may be fused.
     factors: FxHashMap<Id, [Values; 2]>,
 }
@@ -126,7 +126,7 @@ impl<'a> Lowering<'a> {
             locals,
             may_contract,
             is_constant: false,
-            constant_allowance: MAX_VALUES as u64 / 4,
+            constant_allowance: Allowance::new(MAX_VALUES as u64 / 4, "scalars in the large constants of a function"),
             factors,
         }
     }
