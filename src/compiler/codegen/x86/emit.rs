@@ -304,7 +304,8 @@ impl Emitter<'_> {
 
     /// Puts the allocations in the place of the virtual registers.
     fn instruction(&self, code: Code, args: &[Arg], allocations: &[Allocation]) -> Result<Instruction, IcedError> {
-        let (mut instruction, mut allocations) = (Instruction::with(code), allocations.iter().copied());
+        let (mut instruction, mut allocations) = (Instruction::default(), allocations.iter().copied());
+        instruction.set_code(code);
         let mut next = || allocations.next().expect("each operand has an allocation");
         for (position, &arg) in (0..).zip(args) {
             let place = match arg {
