@@ -11,6 +11,9 @@ pub enum Error {
     /// The program is past one of our stated limits, which the text names.
     #[error("error: limit exceeded: {0}")]
     Limit(String),
+    /// The system refused memory for this. A later try may work.
+    #[error("error: no memory for {0}")]
+    NoMemory(&'static str),
     #[error("internal compiler error: {0}")]
     Bug(String),
 }

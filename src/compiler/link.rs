@@ -172,8 +172,8 @@ impl Program {
             self.offsets = offsets;
             return Ok(());
         }
-        let mut memory = MmapMut::map_anon((end + align) as usize)
-            .map_err(|error| Error::Limit(format!("no memory for program-scope variables: {error}")))?;
+        let mut memory =
+            MmapMut::map_anon((end + align) as usize).map_err(|_| Error::NoMemory("program-scope variables"))?;
         let base = memory.as_ptr() as u64;
         let padding = base.next_multiple_of(align) - base;
         for ((module, global), _) in self.defined_variables() {

@@ -1,21 +1,25 @@
 //! A built program, whose kernels are compiled when they are first asked for.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::Kernel;
 use crate::compiler::target::Generator;
 use crate::compiler::{Error, Program};
 
+type Outcome = Result<Arc<Kernel>, Error>;
+
 pub struct Executable {
     program: Arc<Program>,
     generator: Generator,
     is_checked: bool,
-    kernels: Vec<OnceLock<Result<Arc<Kernel>, Error>>>,
+    kernels: Vec<Mutex<Option<Outcome>>>,
 }
 
 impl Executable {
     pub fn new(program: Program, generator: Generator) -> Executable {
-        let kernels = program.kernels().iter().map(|_| OnceLock::new()).collect();
+        let kernels = program.kernels().iter().map(|_| Mutex::new(None)).collect();
         Executable { program: Arc::new(program), generator, is_checked: false, kernels }
     }
 
@@ -29,9 +33,10 @@ impl Executable {
     }
 
     /// The kernel at this index of [`Program::kernels`]. It keeps the program's variables alive.
-    pub fn kernel(&self, index: usize) -> Result<Arc<Kernel>, Error> {
-        self.kernels[index]
-            .get_or_init(|| Kernel::new(&self.program, index, self.generator, self.is_checked).map(Arc::new))
-            .clone()
+    pub fn kernel(&self, index: usize) -> Outcome {
+        let mut known = self.kernels[index].lock();
+        known.take_if(|outcome| matches!(outcome, Err(Error::NoMemory(_))));
+        let compile = || Kernel::new(&self.program, index, self.generator, self.is_checked).map(Arc::new);
+        known.get_or_insert_with(compile).clone()
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::float_mode::in_default_mode;
-use super::{Result, Transfer, catch_panic, error, trace};
+use super::{Error, Result, Transfer, catch_panic, error, trace};
 use crate::launch::{Failure, Launch};
 use crate::settings::{settings, warn};
 
@@ -125,16 +125,23 @@ impl Work {
                 Work::Kernel(launch, name) => {
                     // SAFETY: the command holds the arguments' memory, and the mode is the default one.
                     let run = || in_default_mode(|| unsafe { launch.run(units) });
-                    trace::slice("kernel", name.as_deref().unwrap_or_default(), run).map_err(|problem| {
-                        // Whoever turns the checks on has asked for their report.
-                        if matches!(problem, Failure::Checks(_)) && !settings().log {
-                            warn(format_args!("{problem}"));
-                        }
-                        error!(CL_OUT_OF_RESOURCES, "{problem}")
-                    })?;
+                    trace::slice("kernel", name.as_deref().unwrap_or_default(), run).map_err(launch_error)?;
                 }
             }
             Ok(())
         })
+    }
+}
+
+fn launch_error(failure: Failure) -> Error {
+    match failure {
+        Failure::Arena(_) => error!(CL_OUT_OF_HOST_MEMORY, "{failure}"),
+        Failure::Checks(report) => {
+            // Whoever turns the checks on has asked for their report.
+            if !settings().log {
+                warn(format_args!("{report}"));
+            }
+            error!(CL_OUT_OF_RESOURCES, "{report}")
+        }
     }
 }

@@ -283,7 +283,7 @@ fn proceed(first: Shared<Event>, mut tiny_steps: usize) {
                 event.run(&work, 0..units);
                 ready.push(event);
             } else if let Err(problem) = queue.device.pool.submit(Step { work, event: event.clone() }, units, grain) {
-                event.fail_with(&error!(CL_OUT_OF_RESOURCES, "cannot start threads: {problem}"));
+                event.fail_with(&error!(CL_OUT_OF_HOST_MEMORY, "cannot start threads: {problem}"));
                 ready.push(event);
             } else if let Some(helper) = event.helper.get() {
                 helper.wake();

@@ -78,8 +78,10 @@ impl Kernel {
     /// The kernel at an index of the program's executable.
     pub fn new(program: &Shared<Program>, executable: &Arc<Executable>, index: usize) -> Result<Shared<Kernel>> {
         let name = &executable.program().kernels()[index].name;
-        let code = trace::slice("optimise", name, || in_default_mode(|| executable.kernel(index)))
-            .map_err(|problem| error!(CL_INVALID_KERNEL_DEFINITION, "{}", program.log_failure(name, &problem)))?;
+        let code =
+            trace::slice("optimise", name, || in_default_mode(|| executable.kernel(index))).map_err(|problem| {
+                program.log_failure(name, &problem, |line| error!(CL_INVALID_KERNEL_DEFINITION, "{line}"))
+            })?;
         let state = Mutex::new(State { args: vec![Arg::Unset; code.info().args.len()], last: None });
         Ok(Object::new(Kernel { program: program.clone(), code, executable: executable.clone(), state }))
     }
@@ -206,7 +208,9 @@ impl Kernel {
         let name = &self.info().name;
         let mut launch =
             trace::slice("prepare", name, || in_default_mode(|| self.code.prepare(&range, arguments, threads)))
-                .map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{}", self.program.log_failure(name, &problem)))?;
+                .map_err(|problem| {
+                    self.program.log_failure(name, &problem, |line| error!(CL_OUT_OF_RESOURCES, "{line}"))
+                })?;
         if settings().check {
             let permissions: Vec<Permission> = args.iter().map(Arg::permission).collect();
             self.code.watch(&mut launch, arguments, &permissions, self.program.context.pointers.extents());

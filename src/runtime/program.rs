@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::binary::Binary;
 use super::float_mode::in_default_mode;
 use super::unit::{Constants, Header, Input, Unit};
-use super::{Context, Device, Object, Result, Shared, bail, ensure, error, trace};
+use super::{Context, Device, Error, Object, Result, Shared, bail, ensure, error, trace};
 use crate::compiler::options::{Options, Stage};
 use crate::compiler::{self, on_large_stack, spirv};
 use crate::launch::Executable;
@@ -133,14 +133,17 @@ impl Program {
         Ok(())
     }
 
-    /// Kernels are compiled when first used, so that can fail after the build. Returns the line that it logs.
-    pub(super) fn log_failure(&self, kernel: &str, problem: &compiler::Error) -> String {
+    /// Kernels are compiled when first used, so that can fail after the build. `refusal` makes the call's error.
+    pub(super) fn log_failure(&self, kernel: &str, problem: &compiler::Error, refusal: fn(&str) -> Error) -> Error {
         let line = format!("kernel '{kernel}': {problem}");
+        if let compiler::Error::NoMemory(_) = problem {
+            return error!(CL_OUT_OF_HOST_MEMORY, "{line}");
+        }
         let log = &mut self.state.lock().log;
         if !log.contains(&line) {
             append(log, &line);
         }
-        line
+        refusal(&line)
     }
 
     /// The outer error refuses the call, and changes nothing. The inner one is how the build ended.
@@ -241,6 +244,7 @@ impl Program {
         append(&mut state.log, &problem.to_string());
         let log = state.log.trim_end();
         Ok(Err(match stage {
+            _ if matches!(problem, compiler::Error::NoMemory(_)) => error!(CL_OUT_OF_HOST_MEMORY, "{log}"),
             Stage::Build => error!(CL_BUILD_PROGRAM_FAILURE, "{log}"),
             Stage::Compile => error!(CL_COMPILE_PROGRAM_FAILURE, "{log}"),
             Stage::Link => error!(CL_LINK_PROGRAM_FAILURE, "{log}"),

@@ -13,7 +13,7 @@ pub struct Code {
 impl Code {
     /// Maps position-independent code whose entry is its first byte.
     pub(super) fn new(bytes: &[u8]) -> Result<Code, Error> {
-        let refused = |error| Error::Limit(format!("the system gave no executable memory: {error}"));
+        let refused = |_| Error::NoMemory("executable code");
         let mut pages = MmapOptions::new().len(bytes.len()).populate().map_anon().map_err(refused)?;
         pages.copy_from_slice(bytes);
         #[cfg(target_arch = "aarch64")]

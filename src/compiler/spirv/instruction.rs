@@ -80,7 +80,7 @@ impl Instruction<'_> {
             Error::Unsupported(what) if what == name => unsupported(format!("{name} at word {position}")),
             Error::Unsupported(what) => unsupported(format!("{what}, needed by {name} at word {position}")),
             Error::Limit(limit) => Error::Limit(format!("{limit}, at {name} at word {position}")),
-            Error::Bug(_) => error,
+            Error::NoMemory(_) | Error::Bug(_) => error,
         }
     }
 }
