@@ -103,6 +103,10 @@ impl Compiled {
         self.code.bytes()
     }
 
+    pub fn frame_bytes(&self) -> usize {
+        self.code.frame_bytes
+    }
+
     pub fn entry(&self) -> Entry {
         // SAFETY: the work-group function was built with the parameters of `Entry`.
         unsafe { std::mem::transmute::<*const u8, Entry>(self.code.entry()) }

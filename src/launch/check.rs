@@ -62,7 +62,7 @@ impl Checked {
     /// # Safety
     /// As for [`Launch::run`].
     pub unsafe fn run(&self, launch: &Launch, units: Range<u64>) -> Result<(), Failure> {
-        with_arena(launch.code.private_bytes as usize, launch.local_bytes, |arena| {
+        with_arena(&launch.code, launch.local_bytes, |arena| {
             for (part, units) in launch.parts_of(units.clone()) {
                 let mut watch = Watch::new(&self.checks, &self.run, Header::read(&part.block), arena);
                 for group @ [x, y, z] in units.map(|unit| part.group(unit)) {

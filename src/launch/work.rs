@@ -85,7 +85,7 @@ impl Launch {
             return unsafe { checked.run(self, units) };
         }
         let start = self.tuner.as_ref().map(|tuner| (tuner, Instant::now()));
-        with_arena(self.code.private_bytes as usize, self.local_bytes, |arena| {
+        with_arena(&self.code, self.local_bytes, |arena| {
             // SAFETY: the arena reaches over every tally's copy.
             self.tallies.iter().for_each(|tally| unsafe { tally.start(arena) });
             for (part, Range { start: mut next, end }) in self.parts_of(units.clone()) {

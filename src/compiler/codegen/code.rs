@@ -8,11 +8,13 @@ use crate::compiler::Error;
 #[derive(Debug)]
 pub struct Code {
     pages: Mmap,
+    /// The stack that it needs, but for the functions that it calls.
+    pub frame_bytes: usize,
 }
 
 impl Code {
     /// Maps position-independent code whose entry is its first byte.
-    pub(super) fn new(bytes: &[u8]) -> Result<Code, Error> {
+    pub(super) fn new(bytes: &[u8], frame_bytes: usize) -> Result<Code, Error> {
         let refused = |_| Error::NoMemory("executable code");
         let mut pages = MmapOptions::new().len(bytes.len()).populate().map_anon().map_err(refused)?;
         pages.copy_from_slice(bytes);
@@ -25,7 +27,7 @@ impl Code {
             // SAFETY: the range is mapped. Arm's instruction cache does not see stores by itself.
             unsafe { __clear_cache(range.start, range.end) };
         }
-        Ok(Code { pages: pages.make_exec().map_err(refused)? })
+        Ok(Code { pages: pages.make_exec().map_err(refused)?, frame_bytes })
     }
 
     /// An `extern "C"` function of the IR function's parameters, valid while `self` lives.

@@ -23,8 +23,9 @@ pub fn compile(function: Function, generator: Generator) -> Result<Code, Error> 
     if cfg!(debug_assertions) {
         ir::verify(&legal).map_err(|fault| Error::Bug(format!("after legalisation, {fault}")))?;
     }
-    Code::new(&match generator {
+    let (bytes, frame_bytes) = match generator {
         Generator::Scalar | Generator::Cranelift => cranelift::compile(&legal, &cfg)?,
         Generator::Avx2 => x86::compile(&legal, &cfg)?,
-    })
+    };
+    Code::new(&bytes, frame_bytes)
 }

@@ -31,7 +31,8 @@ static HOST: LazyLock<Result<OwnedTargetIsa, String>> = LazyLock::new(|| {
     cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())
 });
 
-pub(super) fn compile(function: &Function, cfg: &Cfg) -> Result<Vec<u8>, Error> {
+/// Gives the code, and the size of its stack frame.
+pub(super) fn compile(function: &Function, cfg: &Cfg) -> Result<(Vec<u8>, usize), Error> {
     let isa = HOST.as_ref().map_err(|reason| Error::Unsupported(format!("this processor: {reason}")))?;
     let mut context = Context::for_function(translate::translate(function, cfg, isa.default_call_conv()));
     let compiled = context.compile(&**isa, &mut ControlPlane::default()).map_err(|error| match error.inner {
@@ -46,7 +47,7 @@ pub(super) fn compile(function: &Function, cfg: &Cfg) -> Result<Vec<u8>, Error> 
         };
         bytes[relocation.offset as usize..][..8].copy_from_slice(&(address as u64).to_ne_bytes());
     }
-    Ok(bytes)
+    Ok((bytes, compiled.buffer.frame_layout().map_or(0, |frame| frame.frame_to_fp_offset as usize)))
 }
 
 /// What Cranelift calls where the processor lacks an instruction.

@@ -15,9 +15,6 @@ use crate::compiler::Error;
 
 const PAGE: usize = 4096;
 
-/// Kernels may run on the application's threads, whose stacks are of no known size.
-const MAX_FRAME: usize = 1 << 20;
-
 type Encoded = Result<(), IcedError>;
 
 /// The part of a masked store that stands out of line.
@@ -42,12 +39,9 @@ struct Emitter<'a> {
     host_stub: Option<Label>,
 }
 
-pub fn emit(program: &Program, allocation: &Output) -> Result<Vec<u8>, Error> {
+pub fn emit(program: &Program, allocation: &Output) -> Result<(Vec<u8>, usize), Error> {
     let scratch = (allocation.num_spillslots * SLOT_BYTES).next_multiple_of(VECTOR_BYTES);
     let frame = scratch + if program.uses_scratch { CALL_AREA + CALL_AREA_BYTES } else { 0 };
-    if frame > MAX_FRAME {
-        return Err(Error::Limit(format!("a kernel's live values need more than {MAX_FRAME} bytes of stack")));
-    }
     let moved_to = allocation.edits.iter().map(|(_, Edit::Move { to, .. })| to);
     let used: regalloc2::PRegSet = allocation.allocs.iter().chain(moved_to).filter_map(|at| at.as_reg()).collect();
     let mut emitter = Emitter {
@@ -62,7 +56,7 @@ pub fn emit(program: &Program, allocation: &Output) -> Result<Vec<u8>, Error> {
         host_stub: None,
     };
     emitter.function().map_err(|error| Error::Bug(format!("encoding: {error}")))?;
-    Ok(emitter.assembler.finish(&program.pool))
+    Ok((emitter.assembler.finish(&program.pool), frame))
 }
 
 fn named(register: PReg, size: Size) -> Register {

@@ -11,7 +11,8 @@ use regalloc2::checker::Checker;
 use crate::compiler::Error;
 use crate::compiler::ir::{Cfg, Function};
 
-pub(super) fn compile(function: &Function, cfg: &Cfg) -> Result<Vec<u8>, Error> {
+/// Gives the code, and the size of its stack frame.
+pub(super) fn compile(function: &Function, cfg: &Cfg) -> Result<(Vec<u8>, usize), Error> {
     let (program, machine) = (select::select(function, cfg), program::machine());
     let options = RegallocOptions { validate_ssa: cfg!(test), ..RegallocOptions::default() };
     let allocation = regalloc2::run(&program, &machine, &options)
