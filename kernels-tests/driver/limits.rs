@@ -1,5 +1,7 @@
 //! The limits that only linking or optimisation reaches. Each refusal names its limit.
 
+use cl_sys::CL_OUT_OF_RESOURCES;
+
 use crate::harness::{Device, Range};
 
 /// The build log, once the build, the kernel `k` or its launch has been refused.
@@ -43,6 +45,17 @@ fn loops_that_nest_too_deeply() {
 fn too_much_private_memory() {
     let source = "kernel void k(global int *p) { int a[1 << 29]; a[p[1]] = 1; *p = a[*p]; }";
     assert!(refusal(source).contains("over 1073741824 bytes of private memory"));
+}
+
+#[test]
+fn too_much_local_memory() {
+    let device = Device::open();
+    let source = "kernel void k(global int *p) { local char a[SIZE]; a[p[1]] = 7; *p = a[*p]; }";
+    let statuses = ["-DSIZE=1048576", "-DSIZE=1048577", "-DSIZE=1L<<39"].map(|size| {
+        let (kernel, buffer) = (device.build(source, size).kernel("k"), device.buffer(&[0; 2]));
+        device.try_launch(kernel.buffer(0, &buffer), &Range::new(&[1], &[1]))
+    });
+    assert_eq!(statuses, [0, CL_OUT_OF_RESOURCES, CL_OUT_OF_RESOURCES]);
 }
 
 #[test]

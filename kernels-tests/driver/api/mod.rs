@@ -5,7 +5,9 @@
 mod command_buffers;
 mod errors;
 mod events;
+mod hosts;
 mod images;
+mod load;
 mod memory;
 mod native;
 mod pointers;
