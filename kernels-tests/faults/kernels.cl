@@ -236,6 +236,55 @@ KERNEL(part_of_a_word) {
     out[GID] = shared[LID]; //! uninitialised local memory: read of 4 bytes at offset 0
 }
 
+KERNEL(passed_through_memory) {
+    local Record records[32];
+    int own[4] = {0};
+    own[LID % 4] = shared[LID]; //! uninitialised local memory: read of 4 bytes at offset 124 of argument 4 'shared' (128 bytes), which the write at
+    records[LID].key = own[in[LID] % 4] + 1;
+    BARRIER;
+    Record copy = records[31 - LID];
+    copy.values[LID % 4] = 0;
+    out[GID] = copy.key;
+}
+
+KERNEL(decides_a_branch) {
+    int x = 1;
+    if (shared[LID] > 0) //! uninitialised local memory: read
+        x = in[GID];
+    out[GID] = x;
+}
+
+KERNEL(decides_an_index) {
+    int x = shared[LID]; //! uninitialised local memory: read
+    out[GID] = in[x & 1];
+}
+
+KERNEL(scan_past_the_data) {
+    if (LID < 20)
+        shared[LID] = in[GID];
+    for (int step = 1; step < 32; step *= 2) {
+        BARRIER;
+        int most = shared[LID];
+        if (LID >= step && shared[LID - step] > most)
+            most = shared[LID - step];
+        BARRIER;
+        shared[LID] = most;
+    }
+    if (LID < 20)
+        out[GID] = shared[LID];
+}
+
+KERNEL(unwritten_but_discarded) {
+    local Record records[32];
+    if (LID < 20)
+        shared[LID] = records[LID].key = 1;
+    Record copy = records[LID];
+    int x = shared[LID], is_there = LID < 20;
+    copy.values[LID % 4] = x;
+    copy.values[in[LID] % 4] = 2;
+    out[GID] = (is_there ? copy.key : 0) + (x & -is_there) + (is_there && x) + copy.values[LID % 4];
+}
+
 KERNEL(padding_and_components) {
     local Padded padded[32];
     local int4 vectors[8];

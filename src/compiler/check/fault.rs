@@ -70,6 +70,7 @@ impl Site {
             (Action::Write, true) => "atomic write",
             (Action::Update, _) => "atomic update",
             (Action::Barrier, _) => "barrier",
+            (Action::Call, _) => "call",
         }
     }
 

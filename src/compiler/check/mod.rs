@@ -8,6 +8,8 @@ mod instrument;
 mod memory;
 mod provenance;
 mod shadow;
+mod taint;
+mod unwritten;
 mod watch;
 
 use std::sync::Arc;
@@ -35,6 +37,7 @@ pub struct Checks {
 }
 
 /// One guard in the code.
+#[derive(Clone)]
 struct Site {
     position: Option<Position>,
     action: Action,
@@ -55,4 +58,6 @@ enum Action {
     /// An atomic that does both.
     Update,
     Barrier,
+    /// Of a function of the host, such as `printf`.
+    Call,
 }

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use super::{Action, Run, Site};
+use super::{Action, Site};
 
 /// One access. The default is older than any group.
 #[derive(Clone, Copy, Default)]
@@ -27,15 +27,9 @@ struct Cell {
     reads: [Stamp; 2],
 }
 
-pub enum Conflict {
-    Unwritten,
-    Race(Stamp),
-}
-
 pub struct Shadow {
     cells: Vec<Cell>,
     cell_shift: u32,
-    allows_unwritten: bool,
     order: Order,
 }
 
@@ -69,10 +63,8 @@ impl Order {
 }
 
 impl Shadow {
-    pub fn new(local_bytes: u64, cell_bytes: u64, items: usize, run: &Run) -> Shadow {
-        let Run { sub_group_size, allows_unwritten, .. } = *run;
+    pub fn new(local_bytes: u64, cell_bytes: u64, items: usize, sub_group_size: usize) -> Shadow {
         Shadow {
-            allows_unwritten,
             cells: vec![Cell::default(); local_bytes.div_ceil(cell_bytes) as usize],
             cell_shift: cell_bytes.ilog2(),
             order: Order {
@@ -110,24 +102,26 @@ impl Shadow {
         Stamp { time: self.order.tick(), site, item, is_atomic }
     }
 
-    /// Records an access to a range of local memory. `value` is what it stores, if it is a plain store.
+    /// Whether this group has written all of a range of local memory.
     #[inline]
-    pub fn access(&mut self, site: &Site, stamp: Stamp, bytes: Range<u64>, value: Option<u64>) -> Result<(), Conflict> {
+    pub fn is_written(&self, bytes: Range<u64>) -> bool {
+        let cells = (bytes.start >> self.cell_shift) as usize..=((bytes.end - 1) >> self.cell_shift) as usize;
+        self.cells[cells].iter().all(|cell| cell.write.time > self.order.group_start)
+    }
+
+    /// Records an access to a range of local memory. `value` is what it stores, if it is a plain store. The error
+    /// is the access that it races with.
+    #[inline]
+    pub fn access(&mut self, site: &Site, stamp: Stamp, bytes: Range<u64>, value: Option<u64>) -> Result<(), Stamp> {
         let order = &self.order;
         let races =
             |earlier: &Stamp| !(earlier.is_atomic && stamp.is_atomic) && order.is_concurrent(*earlier, stamp.item);
         let cells = &mut self.cells[(bytes.start >> self.cell_shift) as usize..(bytes.end >> self.cell_shift) as usize];
-        let is_written = |cell: &Cell| cell.write.time > order.group_start;
-        // A copy may take a struct's padding along.
-        let is_ready = if site.bytes.is_some() { cells.iter().all(is_written) } else { cells.iter().any(is_written) };
-        if site.action != Action::Write && !is_ready && !self.allows_unwritten {
-            return Err(Conflict::Unwritten);
-        }
         for cell in cells {
             // Work-items may all set a flag to one value.
             let changes_nothing = value.is_some() && cell.value == value;
             if !changes_nothing && races(&cell.write) {
-                return Err(Conflict::Race(cell.write));
+                return Err(cell.write);
             }
             if site.action == Action::Read {
                 // A plain read is kept over an atomic one, since it conflicts with more.
@@ -135,7 +129,7 @@ impl Shadow {
                     order.is_concurrent(cell.reads[0], stamp.item) && (stamp.is_atomic || !cell.reads[0].is_atomic);
                 cell.reads[usize::from(is_kept)] = stamp;
             } else if let Some(read) = cell.reads.into_iter().find(races) {
-                return Err(Conflict::Race(read));
+                return Err(read);
             } else if !(changes_nothing && order.is_concurrent(cell.write, stamp.item)) {
                 (cell.write, cell.value) = (stamp, value);
             }
