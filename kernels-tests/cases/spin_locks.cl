@@ -24,6 +24,20 @@ kernel void work_inside_loop(volatile global int *cells) {
     }
 }
 
+// The few that lock are at an edge of the group, and the rest would run best in vectors.
+//! run lock_at_an_edge global=64 local=64
+//!   int[2] -> 0 10
+//!   int[64] -> 0..192:3
+kernel void lock_at_an_edge(volatile global int *cells, global int *out) {
+    int i = get_local_id(0);
+    if (i < 5) {
+        while (atomic_xchg(cells, 1) == 1) {}
+        cells[1] += i;
+        atomic_xchg(cells, 0);
+    }
+    out[i] = 3 * i;
+}
+
 //! run local_lock global=66 local=33
 //!   int[2] -> 528 528
 kernel void local_lock(global int *out) {

@@ -8,7 +8,7 @@ pub fn shrink(mut trial: Trial, fails: impl Fn(&Trial) -> bool) -> Trial {
     for index in (0..trial.launches.len()).rev() {
         let mut fewer = trial.clone();
         fewer.launches.remove(index);
-        if fails(&fewer) {
+        if !fewer.launches.is_empty() && fails(&fewer) {
             trial = fewer;
         }
     }
@@ -75,7 +75,8 @@ fn expression_cuts(source: &str) -> Vec<(Range<usize>, String)> {
     let mut groups = [bracketed(source, b'(', b')'), bracketed(source, b'[', b']')].concat();
     groups.sort_by_key(|group| group.start);
     let mut cuts = Vec::new();
-    for group in groups {
+    // The launches need the kernel's parameters as they are.
+    for group in groups.into_iter().filter(|group| !source[..group.start].ends_with("kernel void k")) {
         let inside = group.start + 1..group.end - 1;
         let named = source[..group.start].trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len()..group.end;
         // A cast is no use as a number.

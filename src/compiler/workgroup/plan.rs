@@ -72,9 +72,9 @@ pub fn choose(region: &Body, body: &Body, setting: &Setting, extent: [u32; 2]) -
         1 => Some("the code generator is the scalar one"),
         _ if extent[0] == 1 => Some("only one work-item in a row has anything to do"),
         _ if setting.max_tile < least.into() => Some("each work-item has too much private memory"),
-        _ if nesting(body) > MAX_NESTING => Some("its branches and loops are nested too deeply"),
-        // Lanes in step would wait for one another for ever.
-        _ => may_wait(body).then_some("a loop may be waiting for another work-item"),
+        _ if nesting(region) > MAX_NESTING => Some("its branches and loops are nested too deeply"),
+        // Lanes in step would wait for one another for ever, at the edges too.
+        _ => may_wait(region).then_some("a loop may be waiting for another work-item"),
     };
     if let Some(reason) = obstacle {
         return Plan { tile: Tile::SINGLE, least_lanes: 1, linearised: None, alternatives: Vec::new(), reason };
