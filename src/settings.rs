@@ -64,14 +64,14 @@ fn threads(text: &str) -> Result<usize, String> {
 
 fn generator(text: &str) -> Result<Generator, String> {
     let generator = match text {
-        "auto" => Some(Generator::best()),
-        "scalar" => Some(Generator::Scalar),
-        "cranelift" => Some(Generator::Cranelift),
-        "avx2" => Some(Generator::Avx2),
-        "avx512" => None,
-        _ => return Err("expected auto, scalar, cranelift or avx2".into()),
+        "auto" => Generator::best(),
+        "scalar" => Generator::Scalar,
+        "cranelift" => Generator::Cranelift,
+        "avx2" => Generator::Avx2,
+        "avx512" => Generator::Avx512,
+        _ => return Err("expected auto, scalar, cranelift, avx2 or avx512".into()),
     };
-    generator.filter(|generator| generator.is_available()).ok_or_else(|| "that generator is not available".into())
+    generator.is_available().then_some(generator).ok_or_else(|| "this processor cannot run that generator".into())
 }
 
 fn switch(text: &str) -> Result<bool, String> {

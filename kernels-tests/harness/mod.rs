@@ -32,12 +32,9 @@ pub fn scratch_file(name: &str) -> PathBuf {
 
 /// The values of `CRANECL_CODEGEN` that this machine can run.
 pub fn generators() -> Vec<&'static str> {
-    let mut generators = vec!["scalar", "cranelift"];
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-        generators.push("avx2");
-    }
-    generators
+    use cranecl::compiler::target::Generator::{Avx2, Avx512, Cranelift, Scalar};
+    let all = [("scalar", Scalar), ("cranelift", Cranelift), ("avx2", Avx2), ("avx512", Avx512)];
+    all.into_iter().filter(|(_, generator)| generator.is_available()).map(|(name, _)| name).collect()
 }
 
 #[used]

@@ -185,7 +185,7 @@ impl Kernel {
     pub fn compile(&self, facts: &Facts, tuning: Tuning, generator: Generator) -> Result<Compiled, Error> {
         let (body, mut setting) = self.optimized(facts, tuning, generator);
         let function = workgroup::build(body, &mut setting)?;
-        let code = codegen::compile(function, generator)?;
+        let code = codegen::compile(function, setting.generator)?;
         Ok(Compiled { code, private_bytes: setting.private_bytes, alternatives: setting.alternatives })
     }
 
@@ -195,7 +195,7 @@ impl Kernel {
         setting.remarks = Some(Remarks::default());
         let (work_item, work_group) = (body.function.clone(), workgroup::build(body, &mut setting)?);
         Ok(Inspection {
-            code: codegen::compile(work_group.clone(), generator)?,
+            code: codegen::compile(work_group.clone(), setting.generator)?,
             stretches: setting.remarks.unwrap_or_default().into_stretches(),
             work_item,
             work_group,

@@ -8,16 +8,23 @@ pub enum Generator {
     Cranelift,
     /// Our own x86-64 generator, with 256-bit vectors.
     Avx2,
+    /// The same, with 512-bit vectors and mask registers.
+    Avx512,
 }
 
 impl Generator {
     /// The fastest generator that this machine can run.
     pub fn best() -> Generator {
-        if Generator::Avx2.is_available() { Generator::Avx2 } else { Generator::Cranelift }
+        let own = [Generator::Avx512, Generator::Avx2].into_iter().find(|generator| generator.is_available());
+        own.unwrap_or(Generator::Cranelift)
     }
 
     pub fn is_available(self) -> bool {
-        self != Generator::Avx2 || has_x86_64_v3()
+        match self {
+            Generator::Scalar | Generator::Cranelift => true,
+            Generator::Avx2 => x86_64_level() >= 3,
+            Generator::Avx512 => x86_64_level() >= 4,
+        }
     }
 
     /// How many 32-bit lanes a register holds. No vector given to the generator has fewer lanes.
@@ -26,11 +33,12 @@ impl Generator {
             Generator::Scalar => 1,
             Generator::Cranelift => 4,
             Generator::Avx2 => 8,
+            Generator::Avx512 => 16,
         }
     }
 
     pub fn vector_registers(self) -> u32 {
-        if cfg!(target_arch = "x86_64") { 16 } else { 32 }
+        if cfg!(target_arch = "x86_64") && self != Generator::Avx512 { 16 } else { 32 }
     }
 }
 
@@ -42,15 +50,20 @@ pub fn has_fma() -> bool {
     true
 }
 
-fn has_x86_64_v3() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("f16c")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("lzcnt")
-        && is_x86_feature_detected!("popcnt");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
+/// The level of the x86-64 psABI that the processor and the system support, or 0 if that is under 3.
+#[cfg(target_arch = "x86_64")]
+fn x86_64_level() -> u8 {
+    macro_rules! has {
+        ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+    }
+    if has!("avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt") {
+        3 + u8::from(has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"))
+    } else {
+        0
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn x86_64_level() -> u8 {
+    0
 }

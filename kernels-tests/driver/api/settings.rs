@@ -20,9 +20,9 @@ fn clinfo_has_no_failed_query_and_the_driver_is_silent() {
 
 #[test]
 fn settings_take_effect_or_are_reported_by_name() {
-    let printed = clinfo(&[("CRANECL_THREADS", "5"), ("CRANECL_CODEGEN", "avx512"), ("CRANECL_LOG", "yes")]);
+    let printed = clinfo(&[("CRANECL_THREADS", "5"), ("CRANECL_CODEGEN", "avx1024"), ("CRANECL_LOG", "yes")]);
     assert!(printed.lines().any(|line| line.contains("CL_DEVICE_MAX_COMPUTE_UNITS") && line.ends_with(" 5")));
-    assert!(printed.contains("ignoring CRANECL_CODEGEN=\"avx512\": that generator is not available"));
+    assert!(printed.contains("ignoring CRANECL_CODEGEN=\"avx1024\": expected auto, scalar"));
     assert!(printed.contains("ignoring CRANECL_LOG=\"yes\""));
     assert!(clinfo(&[("CRANECL_THREADS", "0")]).contains("ignoring CRANECL_THREADS=\"0\""));
 }

@@ -108,7 +108,7 @@ pub enum Op {
     Half(u8),
     /// `[lower, upper]`: a vector of twice the lanes.
     Join,
-    /// `[vector]`: a whole register's bits as another type. A true lane of a mask is all ones.
+    /// `[vector]`: a whole register's bits as another type. A mask stands for lanes of all ones or all zeros.
     Reinterpret,
     /// `[a, b]`: the products of the lower halves of 64-bit lanes.
     MulHalves {
@@ -135,7 +135,7 @@ pub enum AccessKind {
     Plain,
     /// Made exactly once and in order, as `volatile` accesses and atomic loads are.
     Volatile,
-    /// A store that may bypass the cache. A vector's address is then aligned to 32 bytes.
+    /// A store that may bypass the cache. A vector's address is then aligned to a register's size.
     Streaming,
 }
 

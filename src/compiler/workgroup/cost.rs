@@ -84,7 +84,11 @@ impl Model<'_> {
 
     fn registers(&self, value: Value, tile: Tile) -> f32 {
         let is_vector = tile.lanes > 1 && self.shapes.get(value).lane.is_none();
-        let share = if self.is_address_part(value) { 0.5 } else { 1.0 };
+        let share = match self.generator {
+            Generator::Avx512 if self.function().ty(value).is_bool() => 0.0,
+            _ if self.is_address_part(value) => 0.5,
+            _ => 1.0,
+        };
         if is_vector { share * self.width(value, tile) * self.rows(value, tile) } else { 0.0 }
     }
 
@@ -101,7 +105,7 @@ impl Model<'_> {
                 let (each, bytes) =
                     (if inst.op.has_effect() { 0.9 } else { 0.45 }, i64::from(accessed_type(function, value).bytes()));
                 let masking = match (is_masked, self.generator) {
-                    (false, _) => 1.0,
+                    (false, _) | (_, Generator::Avx512) => 1.0,
                     (true, Generator::Avx2) => 1.6,
                     (true, _) => 3.0,
                 };
@@ -152,7 +156,7 @@ impl Model<'_> {
                     Op::Binary(Binary::Mul | Binary::SMulHigh | Binary::UMulHigh, _) => {
                         (0.8, if is_wide { 2.5 } else { 0.6 }, 4.0)
                     }
-                    Op::Binary(Binary::RotateLeft, _) => (0.3, 0.9, 2.0),
+                    Op::Binary(Binary::RotateLeft, _) if self.generator != Generator::Avx512 => (0.3, 0.9, 2.0),
                     Op::Unary(Unary::LeadingZeros | Unary::TrailingZeros | Unary::CountOnes) => (0.3, 2.5, 6.0),
                     Op::Cast(Cast::Bits) => (0.1, 0.0, 0.0),
                     _ if self.is_address_part(value) => (0.05, 0.03, 0.0),

@@ -180,7 +180,8 @@ impl Widener<'_> {
         match (site.stride, site.mask) {
             (Some(stride), None) if stride == size && site.access != access && size >= 4 => {
                 let start = self.b.binary_imm(Binary::Add, site.first, access.offset.into());
-                let misfit = self.b.binary_imm(Binary::And, start, 31);
+                let register_bytes = 4 * i64::from(self.place.setting.generator.lanes());
+                let misfit = self.b.binary_imm(Binary::And, start, register_bytes - 1);
                 let is_aligned = self.b.compare_imm(Condition::Eq, misfit, 0);
                 let [streamed, cached] = [site.access, access].map(|access| {
                     move |b: &mut Builder| {

@@ -59,6 +59,8 @@ pub struct Tuning {
     interchanges: bool,
     streams: bool,
     separates_interior: bool,
+    /// Where there are both AVX2 and AVX-512: whether to take the one that the group's shape does not suggest.
+    swaps_generator: bool,
     pub(super) unrolls_barriers: bool,
 }
 
@@ -69,6 +71,7 @@ impl Default for Tuning {
             interchanges: true,
             streams: false,
             separates_interior: true,
+            swaps_generator: false,
             unrolls_barriers: false,
         }
     }
@@ -101,7 +104,7 @@ pub struct Setting {
     pub private_bytes: u64,
     pub alternatives: Vec<Tuning>,
     pub remarks: Option<Remarks>,
-    generator: Generator,
+    pub generator: Generator,
     tuning: Tuning,
     has_sub_group_operations: bool,
     may_wait: bool,
@@ -118,13 +121,20 @@ pub struct Setting {
 impl Setting {
     pub fn new(kernel: &Kernel, facts: &Facts, mut objects: Objects, tuning: Tuning, generator: Generator) -> Setting {
         let has_sub_group_operations = kernel.traits.has_sub_group_operations;
+        let sub_group = has_sub_group_operations.then_some(kernel.sub_group_size);
+        let grid = Grid::new(facts, generator.lanes().min(Generator::Avx2.lanes()).into(), sub_group);
+        let (generator, may_swap) = fitting_generator(generator, &grid, sub_group, tuning);
         Setting {
             arena: objects.push(Object::new(Space::Local, Home::Arena(0))),
             objects,
-            grid: Grid::new(facts, generator.lanes().into(), has_sub_group_operations.then_some(kernel.sub_group_size)),
+            grid,
             sub_group_size: kernel.sub_group_size,
             private_bytes: serial::SCRATCH_BYTES,
-            alternatives: Vec::new(),
+            alternatives: Vec::from_iter(may_swap.then_some(Tuning {
+                swaps_generator: !tuning.swaps_generator,
+                width: Width::default(),
+                ..tuning
+            })),
             remarks: None,
             generator,
             tuning,
@@ -133,7 +143,7 @@ impl Setting {
             may_interchange: false,
             may_stream: false,
             has_interior: Rc::default(),
-            max_tile: Type::MAX_LANES.into(),
+            max_tile: (u32::from(generator.lanes()) * generator.vector_registers() / 2).max(Type::MAX_LANES.into()),
             scratch: -(serial::SCRATCH_BYTES as i64),
         }
     }
@@ -143,6 +153,20 @@ impl Setting {
         self.private_bytes =
             (self.private_bytes + size.min(1 << 48)).next_multiple_of(align.clamp(64, 4096)).min(1 << 48);
         Home::Arena(-(self.private_bytes as i64))
+    }
+}
+
+/// AVX-512 has no vectors of eight lanes, so short rows and small sub-groups are left to AVX2. Also tells whether
+/// the other of the two could be tried.
+fn fitting_generator(best: Generator, grid: &Grid, sub_group: Option<u32>, tuning: Tuning) -> (Generator, bool) {
+    let is_short = |length: u32| length <= Generator::Avx2.lanes().into();
+    match best {
+        Generator::Avx512 if sub_group.is_some_and(is_short) => (Generator::Avx2, false),
+        Generator::Avx512 => {
+            let has_short_rows = grid.bounds().into_iter().find(|&size| size > 1).is_none_or(is_short);
+            (if has_short_rows != tuning.swaps_generator { Generator::Avx2 } else { best }, true)
+        }
+        _ => (best, false),
     }
 }
 

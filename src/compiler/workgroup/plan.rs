@@ -8,10 +8,13 @@ use super::linearise::{linearise, split_mixed_exits};
 use super::records::Records;
 use super::shapes::{Shapes, Tile};
 use super::{Setting, Width};
-use crate::compiler::ir::Op;
+use crate::compiler::ir::{Op, Type};
 use crate::compiler::optimize::Body;
 use crate::compiler::optimize::waits::may_wait;
 
+/// Each tile's vectors in a row, and its rows, from the least.
+const TILES: [(u8, u8); 12] =
+    [(1, 1), (2, 1), (1, 2), (4, 1), (2, 2), (1, 4), (8, 1), (4, 2), (2, 4), (1, 8), (4, 4), (2, 8)];
 /// A tile whose code would be larger than this is not worth its compile time, unless it is the least.
 const MAX_SIZE: f32 = 2500.0;
 /// A larger tile must be this much quicker.
@@ -89,7 +92,10 @@ pub fn choose(region: &Body, body: &Body, setting: &Setting, extent: [u32; 2]) -
 
     let single = Shapes::new(body, Tile { lanes: least, rows: 1 }, [0, 1], 1);
     let mut ranked = vec![(Tile::SINGLE, Model { body, shapes: &single, ..model }.estimate(Tile::SINGLE).cycles)];
-    for (vectors, rows) in [(1, 1), (2, 1), (1, 2), (4, 1), (2, 2), (1, 4), (8, 1), (4, 2), (2, 4), (1, 8)] {
+    let is_possible = |&(vectors, rows): &(u8, u8)| {
+        least * vectors <= Type::MAX_LANES && u32::from(2 * vectors * rows) <= setting.generator.vector_registers()
+    };
+    for (vectors, rows) in TILES.into_iter().filter(is_possible) {
         let tile = Tile { lanes: least * vectors, rows };
         let (lanes, rows) = (u32::from(tile.lanes), u32::from(rows));
         let is_least = vectors == 1 && rows == 1;

@@ -1,5 +1,7 @@
 //! Casts, which may double or halve the number of parts.
 
+use std::cmp::Ordering;
+
 use super::integer::TWO_TO_52;
 use super::{Legalizer, Parts};
 use crate::compiler::ir::Binary::{Add, And, FAdd, FMul, FSub, Or, Shl, Sub, UShr, Xor};
@@ -37,6 +39,7 @@ impl Legalizer<'_> {
             }
             (Cast::Float, F16, _) => self.each(parts, Self::half_to_single),
             (Cast::Float, _, F16) => self.each(parts, Self::single_to_half),
+            _ if is_vector && self.features.rare_arithmetic => self.cast_parts(cast, from, to, parts),
             (Cast::UnsignedToFloat, I32, _) if parts.iter().all(|&part| self.fits(part, 31)) => {
                 self.convert(Cast::SignedToFloat, from, to, parts)
             }
@@ -80,9 +83,16 @@ impl Legalizer<'_> {
                 }
                 lanes.chunks(usize::from(self.features.lanes / 2)).map(|lanes| self.pack(lanes)).collect()
             }
-            _ if from.bits() < to.bits() => self.widen(cast, to, parts),
-            _ if from.bits() > to.bits() => self.narrow(cast, to, parts),
-            _ => self.each(parts, |this, part| this.cast(cast, to, part)),
+            _ => self.cast_parts(cast, from, to, parts),
+        }
+    }
+
+    /// A cast that the target has.
+    fn cast_parts(&mut self, cast: Cast, from: Type, to: Type, parts: &[Value]) -> Parts {
+        match from.bits().cmp(&to.bits()) {
+            Ordering::Less => self.widen(cast, to, parts),
+            Ordering::Greater => self.narrow(cast, to, parts),
+            Ordering::Equal => self.each(parts, |this, part| this.cast(cast, to, part)),
         }
     }
 

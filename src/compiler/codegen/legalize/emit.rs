@@ -101,6 +101,15 @@ impl Legalizer<'_> {
         if let Some(inverse) = self.inverse_of(condition) {
             return self.select(inverse, otherwise, then);
         }
+        if ty.is_vector() && self.features.mask_registers && self.b.bits(condition).is_none() {
+            if !ty.is_bool() {
+                return self.emit(Op::Select, ty, &[condition, then, otherwise]);
+            }
+            let inverse = self.not(condition);
+            let [then, otherwise] =
+                [(condition, then), (inverse, otherwise)].map(|(a, b)| self.binary(Binary::And, a, b));
+            return self.binary(Binary::Or, then, otherwise);
+        }
         // A true lane is -1, so counting under a mask is a subtraction.
         if ty.is_vector() && self.operand_beside(then, Binary::Add, 1) == Some(otherwise) {
             let ones = self.reinterpret(ty, condition);

@@ -66,6 +66,9 @@ impl Legalizer<'_> {
     pub(super) fn unary(&mut self, op: Unary, a: Value) -> Value {
         let ty = self.b.ty(a);
         match op {
+            Unary::Abs | Unary::LeadingZeros if ty.is_vector() && self.features.rare_arithmetic => {
+                self.emit(Op::Unary(op), ty, &[a])
+            }
             Unary::Abs if !ty.is_vector() || ty.bits() == 64 => {
                 let zero = self.like(a, 0);
                 let (negative, negated) = (self.compare(SLt, a, zero), self.binary(Sub, zero, a));
@@ -172,6 +175,9 @@ impl Legalizer<'_> {
                 self.emit_binary(if op == Add { Sub } else { Add }, a, mask)
             }
             Add if is_vector && let Some(mask) = self.counted_mask(a) => self.emit_binary(Sub, b, mask),
+            SMin | UMin | SMax | UMax | RotateLeft if is_vector && features.rare_arithmetic => {
+                self.emit_binary(op, a, b)
+            }
             SMin | UMin | SMax | UMax if is_wide || !is_vector => {
                 let less = self.compare(if matches!(op, SMin | SMax) { SLt } else { ULt }, a, b);
                 if matches!(op, SMin | UMin) { self.select(less, a, b) } else { self.select(less, b, a) }
@@ -182,10 +188,10 @@ impl Legalizer<'_> {
                 self.binary(Sub, zero, a)
             }
             SMulHigh | UMulHigh if !is_wide => self.multiply_high_32(op == SMulHigh, a, b),
-            SMulHigh | UMulHigh if is_vector && features.full_integers => self.binary_by_lane(op, a, b),
+            SMulHigh | UMulHigh if is_vector && !features.half_products => self.binary_by_lane(op, a, b),
             SMulHigh | UMulHigh if is_vector => self.multiply_high_64(op == SMulHigh, a, b),
             Mul if is_vector && let Some(product) = self.multiply_by_shifts(a, b) => product,
-            Mul if is_vector && is_wide && !features.full_integers => self.multiply_64(a, b),
+            Mul if is_vector && is_wide && features.half_products => self.multiply_64(a, b),
             Shl | SShr | UShr | RotateLeft if is_vector => self.shift(op, a, b),
             // Cranelift shifts by a scalar, so what is made of scalars must be seen to be one.
             And | Sub if !features.lane_shifts && is_vector && ty.is_int() => match [a, b].map(|x| self.uniform(x)) {
@@ -283,6 +289,9 @@ impl Legalizer<'_> {
         if fits_signed(a) && fits_signed(b) {
             return self.multiply_halves(true, a, b);
         }
+        if self.features.full_integers && !(self.fits(a, 32) && self.fits(b, 32)) {
+            return self.emit_binary(Mul, a, b);
+        }
         let mut cross = self.like(a, 0);
         for (x, y) in [(a, b), (b, a)] {
             if !self.fits(x, 32) {
@@ -303,7 +312,7 @@ impl Legalizer<'_> {
             let high = self.imm(UShr, product, 32);
             return self.cast(Cast::Truncate, ty, high);
         }
-        if self.features.full_integers {
+        if !self.features.half_products {
             let [a, b] = [a, b].map(|x| self.widen(extend, Type::I64, &[x]));
             let [lower, upper] = [0, 1].map(|half| {
                 let product = self.binary(Mul, a[half], b[half]);

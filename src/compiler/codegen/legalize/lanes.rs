@@ -24,7 +24,7 @@ impl Legalizer<'_> {
         match self.b.bits(scalar) {
             _ if lanes == 1 => scalar,
             Some(bits) => self.b.constant(ty, bits),
-            None if ty.is_bool() => {
+            None if ty.is_bool() && !self.features.mask_registers => {
                 let ones = self.cast(Cast::SignExtend, self.mask_integers(lanes), scalar);
                 let ones = self.splat(ones, lanes);
                 self.reinterpret(ty, ones)
@@ -104,6 +104,12 @@ impl Legalizer<'_> {
             }
         }
         let pattern = self.b.list(&pattern);
+        if ty.is_bool() && self.features.mask_registers {
+            let integers = self.mask_integers(ty.lanes);
+            let ones = [a, b].map(|mask| self.reinterpret(integers, mask));
+            let moved = self.emit(Op::Shuffle(pattern), integers, &ones);
+            return self.reinterpret(ty, moved);
+        }
         self.emit(Op::Shuffle(pattern), ty, &[a, b])
     }
 
@@ -114,7 +120,7 @@ impl Legalizer<'_> {
             let part_of = |lane: usize| parts[wanted[lane] as usize / lanes];
             let mut result = part_of(0);
             // Where each lane is in `result`, once it is there.
-            let mut places: SmallVec<[Option<usize>; 8]> =
+            let mut places: SmallVec<[Option<usize>; 16]> =
                 (0..lanes).map(|lane| (part_of(lane) == result).then(|| wanted[lane] as usize % lanes)).collect();
             while let Some(missing) = places.iter().position(Option::is_none) {
                 let next = part_of(missing);

@@ -65,6 +65,9 @@ impl Legalizer<'_> {
 
     /// Changes the width of a mask's lanes, so that its parts have the type `to`.
     pub(super) fn resize_mask(&mut self, parts: &[Value], to: Type) -> Parts {
+        if self.features.mask_registers {
+            return if to.lanes < self.features.lanes { self.halves(parts) } else { self.join_pairs(parts) };
+        }
         let from = self.mask_integers(self.b.ty(parts[0]).lanes);
         let integers: Parts = parts.iter().map(|&part| self.reinterpret(from, part)).collect();
         if self.uniform(integers[0]).is_some() && integers.iter().all(|&part| part == integers[0]) {

@@ -41,8 +41,12 @@ impl Legalizer<'_> {
         self.emit(Op::Scratch, Type::PTR, &[])
     }
 
-    fn can_mask(&self, ty: Type) -> bool {
+    fn can_gather(&self, ty: Type) -> bool {
         self.features.masked_access && ty.bits() >= 32
+    }
+
+    fn can_mask(&self, ty: Type) -> bool {
+        self.can_gather(ty) || self.features.mask_registers
     }
 
     /// The same access, `bytes` further on.
@@ -178,7 +182,7 @@ impl Legalizer<'_> {
 
     pub(super) fn store(&mut self, access: Access, address: Value, value: Value, mask: Option<Value>) {
         let (ty, address, parts) = (self.source.ty(value), self.scalar(address), self.get(value));
-        if let Some(mask) = mask.filter(|_| is_padded(ty, access)) {
+        if let Some(mask) = mask.filter(|_| is_padded(ty, access) && !self.features.mask_registers) {
             let blend = |this: &mut Self| {
                 let (masks, old) = (this.masks_for(ty, Some(mask)), this.read(ty, address, access, &[]));
                 let new: Parts =
@@ -258,7 +262,7 @@ impl Legalizer<'_> {
         mask: Option<Value>,
     ) -> Parts {
         let (part, index) = (self.part_type(ty, false), self.b.ty(indices[0]));
-        if self.can_mask(ty) {
+        if self.can_gather(ty) {
             let indices = if index.lanes > part.lanes { self.halves(indices) } else { indices.into() };
             let piece = part.with_lanes(part.lanes.min(index.lanes));
             let masks = self.masks_for(if index.bits() == 64 { index } else { ty }, mask);
@@ -324,12 +328,15 @@ impl Legalizer<'_> {
             let address = self.scalar(address);
             parts.extend(self.read(piece, address, access, &[]));
         }
-        if self.b.ty(parts[0]) == self.part_type(ty, false) { parts } else { self.join_pairs(&parts) }
+        while self.b.ty(parts[0]) != self.part_type(ty, false) {
+            parts = self.join_pairs(&parts);
+        }
+        parts
     }
 
     pub(super) fn store_pieces(&mut self, access: Access, value: Value, addresses: &[Value]) {
         let mut parts = self.get(value);
-        if parts.len() < addresses.len() {
+        while parts.len() < addresses.len() {
             parts = self.halves(&parts);
         }
         for (&address, piece) in addresses.iter().zip(parts.chunks(parts.len() / addresses.len())) {

@@ -4,8 +4,8 @@
 //! is one lane. In legal code:
 //! - Arithmetic is on 32- and 64-bit lanes. A narrower lane, scalar or not, lives in the low bits of an
 //!   `I32` whose other bits mean nothing. Narrow types remain only in accesses and in the casts beside them.
-//! - A mask fills a register, so its number of lanes tells their width.
-//! - Half a register is only cast, joined, packed, extracted from, or moved to and from memory.
+//! - A mask has the lanes of a whole register, so their number tells the width that it selects.
+//! - Part of a register is only cast, joined, packed, extracted from, or moved to and from memory.
 //! - No divisor makes the hardware trap, and no value is `Undef`.
 
 mod convert;
@@ -38,21 +38,29 @@ struct Features {
     half_conversion: bool,
     /// [`Op::Narrow`], on eight lanes.
     narrowing: bool,
-    /// Every vector comparison, and `Mul` and `SShr` of 64-bit lanes. Without them there are only `Eq`,
-    /// `SLt` and `MulHalves`.
+    /// Every vector comparison, and `Mul` and `SShr` of 64-bit lanes. Without them there are only `Eq` and `SLt`.
     full_integers: bool,
+    /// [`Op::MulHalves`].
+    half_products: bool,
+    /// Rotations, leading zeros, every cast between integers and floats, and `Abs` and extremes of 64-bit lanes.
+    rare_arithmetic: bool,
+    /// Masks have registers of their own, which take no selection or shuffle. Narrow accesses can be masked too.
+    mask_registers: bool,
 }
 
 impl Features {
     fn of(generator: Generator) -> Features {
-        let avx2 = generator == Generator::Avx2;
+        let (avx2, avx512) = (generator == Generator::Avx2, generator == Generator::Avx512);
         Features {
             lanes: generator.lanes(),
-            masked_access: avx2,
-            lane_shifts: avx2,
-            half_conversion: avx2,
+            masked_access: avx2 || avx512,
+            lane_shifts: avx2 || avx512,
+            half_conversion: avx2 || avx512,
             narrowing: avx2,
             full_integers: !avx2,
+            half_products: avx2 || avx512,
+            rare_arithmetic: avx512,
+            mask_registers: avx512,
         }
     }
 }

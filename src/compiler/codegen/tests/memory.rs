@@ -2,7 +2,9 @@
 
 use memmap2::MmapMut;
 
-use super::{Case, GLOBAL, INTEGERS, Random, STORABLE, STRIDE, call, compile, generators, interpret, shapes};
+use super::{
+    Case, GLOBAL, INTEGERS, Random, STORABLE, STRIDE, call, compile, generators, interpret, runnable_generators, shapes,
+};
 use crate::compiler::ir::{Access, AccessKind, Atomic, Binary, Condition, Function, Op, Scalar, Space, Type, Value};
 use crate::compiler::target::Generator;
 
@@ -54,7 +56,7 @@ fn check_exchange(generator: Generator, ty: Type, space: Space, index: Option<Ty
     let code = compile(function.clone(), generator).unwrap();
     let padding = if space == Space::Local { 256 } else { 0 };
     let (start, count) = (fenced.bytes().as_ptr() as u64 + padding, ((REGION - 2 * padding as usize) / size) as i64);
-    for run in 0..12 {
+    for run in (0..12).filter(|_| generator.is_available()) {
         let overhang = random.below(lanes) as i64;
         let first = [-overhang, count - lanes as i64 + overhang, 100, -2000][run % 4];
         let mut table: Vec<u64> = (0..STRIDE / 2).map(|_| random.next()).collect();
@@ -129,7 +131,7 @@ fn unmasked_accesses_reach_the_right_bytes() {
 
 #[test]
 fn streaming_stores_arrive() {
-    for generator in generators() {
+    for generator in runnable_generators() {
         let (mut case, mut fenced) = (Case::new(0), Fenced::new());
         let data = case.input(Type::I32.with_lanes(16));
         case.b.store(case.b.params()[1], data, Access { kind: AccessKind::Streaming, ..GLOBAL });
@@ -167,7 +169,7 @@ fn atomics_give_the_old_value_and_leave_the_new() {
 
 #[test]
 fn atomics_lose_no_update() {
-    for generator in generators() {
+    for generator in runnable_generators() {
         let mut case = Case::new(0);
         let (b, ones) = (&mut case.b, [(Binary::Add, Type::I64, 1), (Binary::FAdd, Type::F64, 1f64.to_bits())]);
         let [start, end, step] = [0, 50_000, 1].map(|number| b.int(Type::I32, number));

@@ -13,18 +13,25 @@ const INTEGERS: [Type; 4] = [Type::I8, Type::I16, Type::I32, Type::I64];
 const STORABLE: [Type; 7] = [Type::I8, Type::I16, Type::I32, Type::I64, Type::F16, Type::F32, Type::F64];
 const GLOBAL: Access = Access::plain(Space::Global);
 
+/// Code that this processor cannot run is still put through the allocator's checker and the encoder.
 fn generators() -> impl Iterator<Item = Generator> {
-    [Generator::Scalar, Generator::Cranelift, Generator::Avx2].into_iter().filter(|generator| generator.is_available())
+    [Generator::Scalar, Generator::Cranelift, Generator::Avx2, Generator::Avx512].into_iter()
 }
 
-/// Each generator, with each of these numbers of lanes that it takes.
+fn runnable_generators() -> impl Iterator<Item = Generator> {
+    generators().filter(|generator| generator.is_available())
+}
+
+/// Each generator, with each of these numbers of lanes that it takes. AVX-512 has twice those of AVX2.
 fn shapes(lanes: &[u8]) -> impl Iterator<Item = (Generator, u8)> {
-    let takes = |&(generator, lanes): &(Generator, u8)| match generator {
-        Generator::Scalar => lanes <= 8,
-        Generator::Cranelift => lanes >= generator.lanes(),
-        Generator::Avx2 => lanes == 1 || lanes >= generator.lanes(),
+    let taken = |generator: Generator, lanes: u8| match generator {
+        Generator::Scalar => (lanes <= 8).then_some(lanes),
+        Generator::Cranelift => (lanes >= 4).then_some(lanes),
+        _ if lanes == 1 => Some(1),
+        _ => (lanes >= 8).then(|| (lanes / 8 * generator.lanes()).min(Type::MAX_LANES)),
     };
-    generators().flat_map(move |generator| lanes.iter().map(move |&lanes| (generator, lanes))).filter(takes)
+    generators()
+        .flat_map(move |generator| lanes.iter().filter_map(move |&lanes| Some((generator, taken(generator, lanes)?))))
 }
 
 fn call(code: &Code, [a, b]: [u64; 2]) {
@@ -134,7 +141,7 @@ impl Case {
         let function = self.b.finish();
         verify(&function).unwrap();
         let code = compile(function.clone(), generator).unwrap();
-        for _ in 0..runs {
+        for _ in (0..runs).filter(|_| generator.is_available()) {
             let mut inputs = vec![0; self.inputs.len() * STRIDE];
             for (&ty, room) in self.inputs.iter().zip(inputs.chunks_mut(STRIDE)) {
                 for lane in room[..ty.bytes() as usize].chunks_mut(ty.lane().bytes() as usize) {

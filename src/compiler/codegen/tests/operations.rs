@@ -87,7 +87,7 @@ fn lanes_move_as_defined() {
     for (seed, (generator, lanes)) in (0..).zip(shapes(&[4, 8, 16, 32, 64])) {
         let mut case = Case::new(seed);
         for ty in [Type::BOOL, Type::I8, Type::I32, Type::F32, Type::I64, Type::F64].map(|ty| ty.with_lanes(lanes)) {
-            for _ in 0..if lanes <= 8 && ty.is_float() { 100 } else { 3 } {
+            for _ in 0..if lanes <= generator.lanes().max(8) && ty.is_float() { 100 } else { 3 } {
                 let (pattern, args) = (pattern(&mut case, lanes.into()), [case.operand(ty), case.operand(ty)]);
                 let list = case.b.list(&pattern);
                 let shuffled = case.emit(Op::Shuffle(list), ty, &args);

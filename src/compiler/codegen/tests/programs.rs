@@ -2,7 +2,7 @@
 
 use super::operations::{Signature, lanewise};
 use super::{Case, GLOBAL, generators, shapes};
-use crate::compiler::ir::{Binary, Cast, Condition, Edge, NoWrap, Op, Type, Value};
+use crate::compiler::ir::{Binary, Cast, Condition, Edge, NoWrap, Op, Type, Unary, Value};
 
 extern "C" fn mix(a: u64, b: u64, c: u64, d: u64) -> u64 {
     // Formatting uses vector registers and an aligned stack.
@@ -183,7 +183,13 @@ fn idioms_keep_their_meaning() {
             let b = &mut case.b;
             let (more, less) = (b.binary_imm(Binary::Add, x, 1), b.binary_imm(Binary::Add, y, -1));
             let (count, upper) = (b.cast(Cast::ZeroExtend, ty, either), b.binary_imm(Binary::UShr, y, 32));
+            let (neither, parity) = (b.binary_imm(Binary::Xor, x, -1), b.binary(Binary::Xor, more, less));
+            let (kept, taken) = (b.binary(Binary::And, neither, y), b.binary(Binary::And, x, parity));
+            let (difference, above) = (b.binary(Binary::Sub, y, x), b.compare(Condition::ULt, y, x));
+            let both_and_above = b.binary(Binary::And, above, both);
             let results = [
+                b.binary(Binary::Or, kept, taken),
+                b.select(both_and_above, difference, x),
                 b.select(both, more, x),
                 b.binary(Binary::And, less, y),
                 b.binary(Binary::Add, x, count),
@@ -191,6 +197,20 @@ fn idioms_keep_their_meaning() {
                 b.resize(Type::I32, upper, false),
             ];
             results.into_iter().for_each(|result| case.output(result));
+        }
+        for ty in [Type::F32, Type::F64].map(|ty| ty.with_lanes(lanes)) {
+            let ([x, y, z], mask) = ([ty; 3].map(|ty| case.input(ty)), case.input(Type::BOOL.with_lanes(lanes)));
+            let negated = case.emit(Op::Unary(Unary::FNeg), ty, &[z]);
+            let updates = [
+                (case.emit(Op::Fma, ty, &[x, y, z]), z),
+                (case.emit(Op::Fma, ty, &[x, y, negated]), negated),
+                (case.b.binary(Binary::FAdd, x, y), y),
+                (case.b.binary(Binary::FLesser, x, y), y),
+            ];
+            for (updated, old) in updates {
+                let result = case.emit(Op::Select, ty, &[mask, updated, old]);
+                case.output(result);
+            }
         }
         case.check(generator, 20);
     }

@@ -115,7 +115,7 @@ impl Assembler {
         self.length + added
     }
 
-    pub fn finish(mut self, pool: &[[u8; VECTOR_BYTES]]) -> Vec<u8> {
+    pub fn finish(mut self, pool: &[u8]) -> Vec<u8> {
         let (mut ends, mut labels) = (vec![0; self.marks.len()], vec![0; self.labels]);
         let mut pool_start = 0;
         for round in 0.. {
@@ -132,7 +132,7 @@ impl Assembler {
             }
         }
         let (mut encoded, mut copied) = (self.encoder.take_buffer(), 0);
-        let mut code = Vec::with_capacity(pool_start + size_of_val(pool));
+        let mut code = Vec::with_capacity(pool_start + pool.len());
         for (&(at, ref mark), &end) in self.marks.iter().zip(&ends) {
             code.extend_from_slice(&encoded[copied..at]);
             copied = at;
@@ -156,7 +156,7 @@ impl Assembler {
         }
         code.extend_from_slice(&encoded[copied..]);
         code.resize(pool_start, 0xcc);
-        code.extend_from_slice(pool.as_flattened());
+        code.extend_from_slice(pool);
         code
     }
 }

@@ -4,12 +4,12 @@
 
 use iced_x86::Register::{self, RSP};
 use iced_x86::{Code, IcedError, Instruction, MemoryOperand, OpKind};
-use regalloc2::{Allocation, Block, Edit, Function, InstOrEdit, Output, PReg, RegClass};
+use regalloc2::{Allocation, Block, Edit, Function, InstOrEdit, Output, PReg};
 
 use super::assembler::{Assembler, Label, Transfer};
 use super::program::{
-    ARGUMENTS, Arg, Base, CALL_AREA, CALL_AREA_BYTES, CALLEE_SAVED, CALLER_SAVED, Flag, Kind, Program, SLOT_BYTES,
-    Size, VECTOR_BYTES, VECTOR_REGISTERS,
+    ARGUMENTS, Arg, Base, CALL_AREA, CALL_AREA_BYTES, CALLEE_SAVED, Flag, Kind, MASKS, Program, SLOT_BYTES, Size,
+    VECTOR_BYTES, VECTORS,
 };
 use crate::compiler::Error;
 
@@ -48,7 +48,11 @@ pub fn emit(program: &Program, allocation: &Output) -> Result<(Vec<u8>, usize), 
         program,
         allocation,
         assembler: Assembler::new(program.blocks.len()),
-        saved: CALLEE_SAVED.into_iter().filter(|&saved| used.contains(saved)).map(whole).collect(),
+        saved: CALLEE_SAVED
+            .into_iter()
+            .filter(|&saved| used.contains(saved))
+            .map(|saved| named(saved, Size::Qword))
+            .collect(),
         scratch,
         frame,
         loaded: vec![false; program.registers],
@@ -70,11 +74,22 @@ fn named(register: PReg, size: Size) -> Register {
         Size::Qword => Register::RAX + number,
         Size::Xmm => Register::XMM0 + number,
         Size::Ymm => Register::YMM0 + number,
+        Size::Zmm => Register::ZMM0 + number,
+        Size::Mask => Register::K0 + number,
     }
 }
 
-fn whole(register: PReg) -> Register {
-    named(register, if register.class() == RegClass::Int { Size::Qword } else { Size::Ymm })
+/// The instructions that load a whole register, store it and copy it.
+fn moves(register: Register) -> [Code; 3] {
+    use Code::*;
+    match register {
+        _ if register >= Register::K0 => [VEX_Kmovw_kr_km16, VEX_Kmovw_m16_kr, VEX_Kmovw_kr_km16],
+        _ if register >= Register::ZMM0 => {
+            [EVEX_Vmovups_zmm_k1z_zmmm512, EVEX_Vmovups_zmmm512_k1z_zmm, EVEX_Vmovaps_zmm_k1z_zmmm512]
+        }
+        _ if register >= Register::YMM0 => [VEX_Vmovups_ymm_ymmm256, VEX_Vmovups_ymmm256_ymm, VEX_Vmovaps_ymm_ymmm256],
+        _ => [Mov_r64_rm64, Mov_rm64_r64, Mov_r64_rm64],
+    }
 }
 
 fn register_of(allocation: Allocation, size: Size) -> Register {
@@ -95,7 +110,7 @@ fn slot(allocation: Allocation) -> MemoryOperand {
 }
 
 fn pool(entry: u32) -> MemoryOperand {
-    MemoryOperand::with_base_displ_size(Register::RIP, i64::from(entry) * VECTOR_BYTES as i64, 8)
+    MemoryOperand::with_base_displ_size(Register::RIP, entry.into(), 8)
 }
 
 impl Emitter<'_> {
@@ -107,19 +122,25 @@ impl Emitter<'_> {
         self.assembler.push(&Instruction::with(code))
     }
 
+    fn whole(&self, register: PReg) -> Register {
+        let size = match register.class() {
+            VECTORS => self.program.whole(),
+            MASKS => Size::Mask,
+            _ => Size::Qword,
+        };
+        named(register, size)
+    }
+
     fn load(&mut self, to: Register, from: MemoryOperand) -> Encoded {
-        let code = if to >= Register::XMM0 { Code::VEX_Vmovups_ymm_ymmm256 } else { Code::Mov_r64_rm64 };
-        self.push(Instruction::with2(code, to, from))
+        self.push(Instruction::with2(moves(to)[0], to, from))
     }
 
     fn store(&mut self, to: MemoryOperand, from: Register) -> Encoded {
-        let code = if from >= Register::XMM0 { Code::VEX_Vmovups_ymmm256_ymm } else { Code::Mov_rm64_r64 };
-        self.push(Instruction::with2(code, to, from))
+        self.push(Instruction::with2(moves(from)[1], to, from))
     }
 
     fn copy(&mut self, to: Register, from: Register) -> Encoded {
-        let code = if to >= Register::XMM0 { Code::VEX_Vmovaps_ymm_ymmm256 } else { Code::Mov_r64_rm64 };
-        self.push(Instruction::with2(code, to, from))
+        self.push(Instruction::with2(moves(to)[2], to, from))
     }
 
     /// For each block, where a jump to it may as well go: many blocks on edges get no moves.
@@ -151,9 +172,9 @@ impl Emitter<'_> {
             for item in self.allocation.block_insts_and_edits(program, Block::new(block)) {
                 match item {
                     InstOrEdit::Edit(&Edit::Move { from, to }) => match (from.as_reg(), to.as_reg()) {
-                        (Some(from), Some(to)) => self.copy(whole(to), whole(from))?,
-                        (Some(from), None) => self.store(slot(to), whole(from))?,
-                        (None, Some(to)) => self.load(whole(to), slot(from))?,
+                        (Some(from), Some(to)) => self.copy(self.whole(to), self.whole(from))?,
+                        (Some(from), None) => self.store(slot(to), self.whole(from))?,
+                        (None, Some(to)) => self.load(self.whole(to), slot(from))?,
                         (None, None) => unreachable!("the allocator moves between slots through a register"),
                     },
                     InstOrEdit::Inst(inst) => self.inst(inst)?,
@@ -223,17 +244,20 @@ impl Emitter<'_> {
 
     /// Calls into Rust with every register kept, so that a rare call costs the code around it nothing.
     fn host_stub(&mut self, label: Label) -> Encoded {
-        let vectors = (0..VECTOR_REGISTERS).map(|index| (Register::YMM0 + index as u32, index * VECTOR_BYTES));
-        let general = CALLER_SAVED.map(whole).into_iter().zip((VECTOR_REGISTERS * VECTOR_BYTES..).step_by(SLOT_BYTES));
-        let kept: Vec<(Register, usize)> = vectors.chain(general).collect();
+        let [general, vectors, masks] = self.program.machine().preferred_regs_by_class;
+        let (mut kept, mut end) = (Vec::new(), 0);
+        for register in [vectors, masks, general].into_iter().flatten() {
+            kept.push((self.whole(register), end));
+            end += self.program.spillslot_size(register.class()) * SLOT_BYTES;
+        }
         // This counts the return address.
-        let depth = (kept[kept.len() - 1].1 + 2 * SLOT_BYTES).next_multiple_of(VECTOR_BYTES);
+        let depth = (end + SLOT_BYTES).next_multiple_of(VECTOR_BYTES);
         let (words, size) = (depth + self.scratch + CALL_AREA, (depth - SLOT_BYTES) as i32);
         self.assembler.bind(label);
         self.push(Instruction::with2(Code::Sub_rm64_imm32, RSP, size))?;
         kept.iter().try_for_each(|&(register, offset)| self.store(stack(offset), register))?;
         self.bare(Code::VEX_Vzeroupper)?;
-        (0..4).try_for_each(|index| self.load(whole(ARGUMENTS[index]), stack(words + index * SLOT_BYTES)))?;
+        (0..4).try_for_each(|index| self.load(self.whole(ARGUMENTS[index]), stack(words + index * SLOT_BYTES)))?;
         self.push(Instruction::with1(Code::Call_rm64, stack(words + 4 * SLOT_BYTES)))?;
         self.store(stack(words), Register::RAX)?;
         kept.iter().try_for_each(|&(register, offset)| self.load(register, stack(offset)))?;
@@ -245,9 +269,10 @@ impl Emitter<'_> {
         let (data, allocations) = (&self.program.insts[inst.index()], self.allocation.inst_allocs(inst));
         let args = self.program.args(data);
         match data.kind {
-            Kind::Plain(code) | Kind::Locked(code) => {
+            Kind::Plain(code) | Kind::Locked(code) | Kind::Zeroing(code) => {
                 let mut instruction = self.instruction(code, args, allocations)?;
                 instruction.set_has_lock_prefix(data.kind == Kind::Locked(code));
+                instruction.set_zeroing_masking(data.kind == Kind::Zeroing(code));
                 self.assembler.push(&instruction)
             }
             Kind::Fill(code) => {
@@ -255,15 +280,25 @@ impl Emitter<'_> {
                 self.push(Instruction::with3(code, result, result, result))
             }
             Kind::Gather(code) => {
-                let gather = self.instruction(code, args, allocations)?;
-                let (result, mask) = (register_of(allocations[0], Size::Xmm), gather.op2_register());
-                let mask =
-                    if mask >= Register::YMM0 { mask } else { mask + (Register::YMM0 as u32 - Register::XMM0 as u32) };
+                let mut gather = self.instruction(code, args, allocations)?;
+                let (is_masked, result) = (args.len() > 3, register_of(allocations[0], Size::Xmm));
+                let [mask, last] = [1 + usize::from(is_masked), 1].map(|from_end| {
+                    self.whole(allocations[allocations.len() - from_end].as_reg().expect("it asked for a register"))
+                });
+                let [clear, fill] = if self.program.is_wide {
+                    gather.set_op_mask(mask);
+                    [Code::EVEX_Vpxord_xmm_k1z_xmm_xmmm128b32, Code::VEX_Kxnorw_kr_kr_kr]
+                } else {
+                    [Code::VEX_Vpxor_xmm_xmm_xmmm128, Code::VEX_Vpcmpeqd_ymm_ymm_ymmm256]
+                };
                 // Clearing the result cuts its dependence on what the register held.
-                self.push(Instruction::with3(Code::VEX_Vpxor_xmm_xmm_xmmm128, result, result, result))?;
-                match args.get(3) {
-                    Some(_) => self.copy(mask, register_of(allocations[allocations.len() - 1], Size::Ymm))?,
-                    None => self.push(Instruction::with3(Code::VEX_Vpcmpeqd_ymm_ymm_ymmm256, mask, mask, mask))?,
+                self.push(Instruction::with3(clear, result, result, result))?;
+                if is_masked {
+                    self.copy(mask, last)?;
+                } else {
+                    // `k0` is never written, so a fill from it waits for nothing.
+                    let any = if self.program.is_wide { Register::K0 } else { mask };
+                    self.push(Instruction::with3(fill, mask, any, any))?;
                 }
                 self.assembler.push(&gather)
             }
@@ -283,7 +318,7 @@ impl Emitter<'_> {
             }
             Kind::Hoist(entry) => allocations[0].as_reg().map_or(Ok(()), |register| {
                 self.loaded[self.program.inst_operands(inst)[0].vreg().vreg()] = true;
-                self.load(whole(register), pool(entry))
+                self.load(self.whole(register), pool(entry))
             }),
             Kind::CallHost => {
                 let stub = *self.host_stub.get_or_insert_with(|| self.assembler.new_label());
@@ -329,6 +364,10 @@ impl Emitter<'_> {
                     instruction.try_set_op_kind(position, kind)?;
                     instruction.try_set_immediate_i64(position, number)?;
                     continue;
+                }
+                Arg::Under(_) => {
+                    instruction.set_op_mask(register_of(next(), Size::Mask));
+                    break;
                 }
                 Arg::Implicit(_) => break,
             };

@@ -1,4 +1,4 @@
-//! The generator for x86-64-v3: legal IR, to instructions on virtual registers, to allocated ones, to bytes.
+//! The generators for AVX2 and AVX-512: legal IR, to instructions on virtual registers, to allocated ones, to bytes.
 
 mod assembler;
 mod emit;
@@ -11,9 +11,10 @@ use regalloc2::checker::Checker;
 use crate::compiler::Error;
 use crate::compiler::ir::{Cfg, Function};
 
-/// Gives the code, and the size of its stack frame.
-pub(super) fn compile(function: &Function, cfg: &Cfg) -> Result<(Vec<u8>, usize), Error> {
-    let (program, machine) = (select::select(function, cfg), program::machine());
+/// Gives the code, and the size of its stack frame. `is_wide` chooses AVX-512.
+pub(super) fn compile(function: &Function, cfg: &Cfg, is_wide: bool) -> Result<(Vec<u8>, usize), Error> {
+    let program = select::select(function, cfg, is_wide);
+    let machine = program.machine();
     let options = RegallocOptions { validate_ssa: cfg!(test), ..RegallocOptions::default() };
     let allocation = regalloc2::run(&program, &machine, &options)
         .map_err(|error| Error::Bug(format!("register allocation: {error}")))?;

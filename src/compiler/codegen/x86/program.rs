@@ -21,23 +21,17 @@ pub const CALLER_SAVED: [PReg; 9] =
     [RAX, RCX, RDX, general(6), general(7), general(8), general(9), general(10), general(11)];
 pub const CALLEE_SAVED: [PReg; 6] = [general(3), general(5), general(12), general(13), general(14), general(15)];
 
-pub const VECTOR_REGISTERS: usize = 16;
-pub const VECTOR_BYTES: usize = 32;
+/// The size of the widest register.
+pub const VECTOR_BYTES: usize = 64;
+/// The allocator has three classes, and scalar floats share the vectors' registers.
+pub const VECTORS: RegClass = RegClass::Float;
+pub const MASKS: RegClass = RegClass::Vector;
+
 /// Where a host call's words stand, past the legaliser's scratch area, whose contents may be live across a call.
 pub const CALL_AREA: usize = SCRATCH_BYTES as usize;
 pub const CALL_AREA_BYTES: usize = 64;
 /// The unit in which the allocator counts stack space.
 pub const SLOT_BYTES: usize = 8;
-
-pub fn machine() -> MachineEnv {
-    let vectors = (0..VECTOR_REGISTERS).map(|number| PReg::new(number, RegClass::Float)).collect();
-    MachineEnv {
-        preferred_regs_by_class: [CALLER_SAVED.into_iter().collect(), vectors, PRegSet::empty()],
-        non_preferred_regs_by_class: [CALLEE_SAVED.into_iter().collect(), PRegSet::empty(), PRegSet::empty()],
-        scratch_by_class: [None; 3],
-        fixed_stack_slots: Vec::new(),
-    }
-}
 
 /// How much of a register an instruction names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +42,18 @@ pub enum Size {
     Qword,
     Xmm,
     Ymm,
+    Zmm,
+    Mask,
+}
+
+impl Size {
+    pub fn class(self) -> RegClass {
+        match self {
+            Size::Xmm | Size::Ymm | Size::Zmm => VECTORS,
+            Size::Mask => MASKS,
+            _ => RegClass::Int,
+        }
+    }
 }
 
 /// A condition on the flags, by its number in `jcc`, `setcc` and `cmovcc`.
@@ -113,11 +119,13 @@ pub enum Arg {
     /// A result, and the input that it overwrites.
     Tied(VReg, VReg, Size),
     Memory(Address),
-    /// An entry of the constant pool.
+    /// An offset in the constant pool.
     Pool(u32),
     /// An entry of the pool, which is read from a register if [`Kind::Hoist`] found a free one.
     Hoisted(VReg, Size, u32),
     Immediate(OpKind, i64),
+    /// The lanes that are written. The others keep their values, but in a mask they become false.
+    Under(VReg),
     /// A register that the encoding does not name.
     Implicit(Operand),
 }
@@ -126,17 +134,24 @@ impl Arg {
     pub fn byte(number: impl Into<i64>) -> Arg {
         Arg::Immediate(OpKind::Immediate8, number.into())
     }
+
+    pub fn is_vector_register(&self) -> bool {
+        use Arg::*;
+        matches!(self, Def(_, size) | EarlyDef(_, size) | Use(_, size) | Any(_, size) | Tied(_, _, size) | Hoisted(_, size, _) if size.class() == VECTORS)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Plain(Code),
     Locked(Code),
+    /// A load under a mask register.
+    Zeroing(Code),
     /// An idiom that names its one result three times.
     Fill(Code),
     /// `[result, memory, mask to destroy, implicit mask?]`.
     Gather(Code),
-    /// `[memory, mask, value, implicit sign bits of the mask]`.
+    /// AVX2's `[memory, mask, value, implicit sign bits of the mask]`.
     MaskedStore,
     /// Loads an entry of the pool ahead of a loop, if the allocator has a register to spare.
     Hoist(u32),
@@ -173,7 +188,9 @@ pub struct Program {
     /// The entry is first, and the blocks of a loop are together.
     pub blocks: Vec<BlockData>,
     pub insts: Vec<Inst>,
-    pub pool: Vec<[u8; VECTOR_BYTES]>,
+    pub pool: Vec<u8>,
+    /// Whether it is for AVX-512.
+    pub is_wide: bool,
     pub registers: usize,
     pub uses_scratch: bool,
     /// Whether some store bypasses the cache, and so needs a fence.
@@ -183,6 +200,31 @@ pub struct Program {
 }
 
 impl Program {
+    pub fn new(is_wide: bool) -> Program {
+        Program { is_wide, ..Program::default() }
+    }
+
+    /// All of a vector register.
+    pub fn whole(&self) -> Size {
+        if self.is_wide { Size::Zmm } else { Size::Ymm }
+    }
+
+    pub fn vector_bytes(&self) -> usize {
+        if self.is_wide { 64 } else { 32 }
+    }
+
+    pub fn machine(&self) -> MachineEnv {
+        // `k0` cannot mask an instruction.
+        let numbers = if self.is_wide { [(0..32, VECTORS), (1..8, MASKS)] } else { [(0..16, VECTORS), (0..0, MASKS)] };
+        let [vectors, masks] = numbers.map(|(numbers, class)| numbers.map(|number| PReg::new(number, class)).collect());
+        MachineEnv {
+            preferred_regs_by_class: [CALLER_SAVED.into_iter().collect(), vectors, masks],
+            non_preferred_regs_by_class: [CALLEE_SAVED.into_iter().collect(), PRegSet::empty(), PRegSet::empty()],
+            scratch_by_class: [None; 3],
+            fixed_stack_slots: Vec::new(),
+        }
+    }
+
     pub fn new_register(&mut self, class: RegClass) -> VReg {
         self.registers += 1;
         VReg::new(self.registers - 1, class)
@@ -196,7 +238,7 @@ impl Program {
             match arg {
                 Arg::Def(register, _) => operands.push(Operand::reg_def(register)),
                 Arg::EarlyDef(register, _) => operands.push(Operand::reg_temp(register)),
-                Arg::Use(register, _) => operands.push(Operand::reg_use(register)),
+                Arg::Use(register, _) | Arg::Under(register) => operands.push(Operand::reg_use(register)),
                 Arg::Fixed(register, at, _) => operands.push(Operand::reg_fixed_use(register, at)),
                 Arg::Any(register, _) | Arg::Hoisted(register, ..) => operands.push(Operand::any_use(register)),
                 Arg::Tied(result, input, _) => {
@@ -283,6 +325,6 @@ impl regalloc2::Function for Program {
     }
 
     fn spillslot_size(&self, class: RegClass) -> usize {
-        if class == RegClass::Int { 1 } else { VECTOR_BYTES / SLOT_BYTES }
+        if class == VECTORS { self.vector_bytes() / SLOT_BYTES } else { 1 }
     }
 }

@@ -122,10 +122,11 @@ impl Selector<'_> {
         }
         let index = Some((self.register(indices), self.size(indices)));
         let address = Arg::Memory(Address { base, index, scale, displacement: access.offset });
-        let mut args =
-            vec![Arg::EarlyDef(self.register(value), size), address, Arg::EarlyDef(self.temporary(size), size)];
+        let mask_size = if self.program.is_wide { Size::Mask } else { size };
+        let destroyed = Arg::EarlyDef(self.temporary(mask_size), mask_size);
+        let mut args = vec![Arg::EarlyDef(self.register(value), size), address, destroyed];
         args.extend(mask.map(|mask| Arg::Implicit(Operand::reg_use(mask))));
-        self.program.push(Kind::Gather(code), &args);
+        self.program.push(Kind::Gather(self.form_of(code)), &args);
     }
 
     fn atomic(&mut self, value: Value, atomic: Atomic) {

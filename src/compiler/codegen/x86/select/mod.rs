@@ -5,12 +5,15 @@
 //!
 //! In a general register, a `Bool` is 0 or 1, and the bits above any other integer mean nothing.
 
+mod evex;
 mod floats;
+mod masks;
 mod memory;
 mod operands;
 mod scalar;
 mod shuffle;
 mod vector;
+mod wide;
 
 use cranelift_entity::SecondaryMap;
 use iced_x86::Code;
@@ -61,13 +64,13 @@ struct Selector<'a> {
     pending: Vec<(Value, VReg)>,
 }
 
-pub fn select(function: &Function, cfg: &Cfg) -> Program {
-    let (facts, last_epochs) = analyse(function, cfg);
+pub fn select(function: &Function, cfg: &Cfg, is_wide: bool) -> Program {
+    let (facts, last_epochs) = analyse(function, cfg, is_wide);
     let mut this = Selector {
         function,
         cfg,
         facts,
-        program: Program::default(),
+        program: Program::new(is_wide),
         pool: FxHashMap::default(),
         hoisted: SecondaryMap::new(),
         block: Function::ENTRY,
@@ -101,7 +104,7 @@ pub fn select(function: &Function, cfg: &Cfg) -> Program {
 }
 
 /// Finds the facts about each value, and the epoch at the end of each block.
-fn analyse(function: &Function, cfg: &Cfg) -> (SecondaryMap<Value, Facts>, SecondaryMap<Block, u32>) {
+fn analyse(function: &Function, cfg: &Cfg, is_wide: bool) -> (SecondaryMap<Value, Facts>, SecondaryMap<Block, u32>) {
     let (mut facts, mut last_epochs) = (SecondaryMap::<Value, Facts>::new(), SecondaryMap::new());
     facts.resize(function.values.len());
     let mut epoch = 0;
@@ -109,7 +112,7 @@ fn analyse(function: &Function, cfg: &Cfg) -> (SecondaryMap<Value, Facts>, Secon
         epoch += 1;
         for &value in function[block].params.iter().chain(&function[block].insts) {
             let root = function[value].args.first().map(|&arg| facts[arg].alias.unwrap_or(arg));
-            let alias = root.filter(|&root| shares_register(function, value, root));
+            let alias = root.filter(|&root| shares_register(function, value, root, is_wide));
             facts[value] = Facts { alias, home: Some(block), epoch, ..Facts::default() };
             epoch += u32::from(function[value].op.has_effect());
         }
@@ -131,10 +134,11 @@ fn analyse(function: &Function, cfg: &Cfg) -> (SecondaryMap<Value, Facts>, Secon
 }
 
 /// Whether an instruction needs no code, given the value in whose register its first argument is.
-fn shares_register(function: &Function, value: Value, root: Value) -> bool {
+fn shares_register(function: &Function, value: Value, root: Value, is_wide: bool) -> bool {
     let ty = function.ty(value);
     match function[value].op {
-        Op::Reinterpret | Op::Half(0) => true,
+        Op::Reinterpret => !is_wide || ty.is_bool() == function.ty(root).is_bool(),
+        Op::Half(0) => true,
         Op::Extract(0) => ty.is_float(),
         Op::Cast(Cast::Bits) => ty.is_vector() || ty.bits() == 16,
         Op::Cast(Cast::Truncate) => !ty.is_vector(),
@@ -204,7 +208,17 @@ impl Selector<'_> {
         self.program.insts[start..].reverse();
     }
 
+    /// The form of an AVX2 instruction on vector registers that the program uses.
+    fn form_of(&self, code: Code) -> Code {
+        if self.program.is_wide { evex::widened(code) } else { code }
+    }
+
     fn push(&mut self, code: Code, args: &[Arg]) {
+        let is_vector = self.program.is_wide && args.iter().any(Arg::is_vector_register);
+        self.push_as_is(if is_vector { evex::widened(code) } else { code }, args);
+    }
+
+    fn push_as_is(&mut self, code: Code, args: &[Arg]) {
         self.program.push(Kind::Plain(code), args);
     }
 
@@ -247,6 +261,9 @@ impl Selector<'_> {
 
     fn instruction(&mut self, value: Value) {
         let inst = &self.function[value];
+        if self.program.is_wide && self.wide(value) {
+            return;
+        }
         match inst.op {
             Op::Load(_) | Op::Store(_) | Op::Gather(..) | Op::Atomic(..) => self.access(value),
             Op::Fence | Op::CallHost(_) | Op::Scratch => self.access(value),

@@ -1,31 +1,11 @@
 //! Values as operands: registers, constants, and loads and address arithmetic that fold into their user.
 
 use iced_x86::{Code, OpKind};
-use regalloc2::{RegClass, VReg};
+use regalloc2::VReg;
 
 use super::super::program::{Address, Arg, Base, Kind, Size, VECTOR_BYTES};
 use super::{Selector, is_general};
-use crate::compiler::ir::{AccessKind, Binary, Op, Type, Value};
-
-pub(super) fn size_of(ty: Type) -> Size {
-    match ty.bytes() {
-        1 if is_general(ty) => Size::Byte,
-        2 if is_general(ty) => Size::Word,
-        8 if is_general(ty) => Size::Qword,
-        _ if is_general(ty) => Size::Dword,
-        1..=16 => Size::Xmm,
-        _ => Size::Ymm,
-    }
-}
-
-/// A vector of lanes of `bytes` bytes each.
-pub(super) fn vector_bytes(bytes: usize, lane: impl Fn(usize) -> u64) -> [u8; VECTOR_BYTES] {
-    let mut vector = [0; VECTOR_BYTES];
-    for (index, chunk) in vector.chunks_mut(bytes).enumerate() {
-        chunk.copy_from_slice(&lane(index).to_le_bytes()[..bytes]);
-    }
-    vector
-}
+use crate::compiler::ir::{AccessKind, Binary, Op, Value};
 
 impl Selector<'_> {
     pub(super) fn root(&self, value: Value) -> Value {
@@ -33,11 +13,30 @@ impl Selector<'_> {
     }
 
     pub(super) fn size(&self, value: Value) -> Size {
-        size_of(self.function.ty(value))
+        let ty = self.function.ty(value);
+        match ty.bytes() {
+            1 if is_general(ty) => Size::Byte,
+            2 if is_general(ty) => Size::Word,
+            8 if is_general(ty) => Size::Qword,
+            _ if is_general(ty) => Size::Dword,
+            1..=16 => Size::Xmm,
+            64 => Size::Zmm,
+            _ if ty.is_bool() && self.program.is_wide => Size::Mask,
+            _ => Size::Ymm,
+        }
+    }
+
+    /// A whole register of lanes of `bytes` bytes each.
+    pub(super) fn vector_bytes(&self, bytes: usize, lane: impl Fn(usize) -> u64) -> [u8; VECTOR_BYTES] {
+        let mut vector = [0; VECTOR_BYTES];
+        for (index, chunk) in vector[..self.program.vector_bytes()].chunks_mut(bytes).enumerate() {
+            chunk.copy_from_slice(&lane(index).to_le_bytes()[..bytes]);
+        }
+        vector
     }
 
     pub(super) fn temporary(&mut self, size: Size) -> VReg {
-        self.program.new_register(if matches!(size, Size::Xmm | Size::Ymm) { RegClass::Float } else { RegClass::Int })
+        self.program.new_register(size.class())
     }
 
     /// Pushes an instruction whose first operand is a new register, and gives that register.
@@ -114,18 +113,23 @@ impl Selector<'_> {
     }
 
     pub(super) fn clear(&mut self, register: VReg) {
-        self.program.push(Kind::Fill(Code::VEX_Vpxor_xmm_xmm_xmmm128), &[Arg::Def(register, Size::Xmm)]);
+        self.program.push(Kind::Fill(self.form_of(Code::VEX_Vpxor_xmm_xmm_xmmm128)), &[Arg::Def(register, Size::Xmm)]);
     }
 
     fn load_constant(&mut self, register: VReg, constant: Value) {
-        let result = Arg::Def(register, Size::Ymm);
+        let (whole, ty) = (self.program.whole(), self.function.ty(constant));
+        let result = Arg::Def(register, whole);
         match self.function.bits(constant) {
+            _ if self.size(constant) == Size::Mask => {
+                let function = self.function;
+                self.load_mask(register, |lane| function.lane_bits(constant, lane % usize::from(ty.lanes)) == Some(1));
+            }
             Some(0) => self.clear(register),
-            Some(bits) if bits == self.function.ty(constant).ones() => {
+            Some(bits) if bits == ty.ones() && !self.program.is_wide => {
                 self.program.push(Kind::Fill(Code::VEX_Vpcmpeqd_ymm_ymm_ymmm256), &[result])
             }
             _ => {
-                let source = self.constant_source(self.constant_bytes(constant), Size::Ymm);
+                let source = self.constant_source(self.constant_bytes(constant), whole);
                 self.push(Code::VEX_Vmovups_ymm_ymmm256, &[result, source]);
             }
         }
@@ -135,22 +139,23 @@ impl Selector<'_> {
         let (ty, lanes) = (self.function.ty(constant), usize::from(self.function.ty(constant).lanes));
         let bits = |lane: usize| self.function.lane_bits(constant, lane % lanes).expect("it is a constant");
         if ty.is_bool() {
-            vector_bytes(VECTOR_BYTES / lanes, |lane| bits(lane).wrapping_neg())
+            self.vector_bytes(self.program.vector_bytes() / lanes, |lane| bits(lane).wrapping_neg())
         } else {
-            vector_bytes(ty.lane().bytes() as usize, bits)
+            self.vector_bytes(ty.lane().bytes() as usize, bits)
         }
     }
 
-    fn pool_entry(&mut self, bytes: [u8; VECTOR_BYTES]) -> u32 {
+    pub(super) fn pool_entry(&mut self, bytes: [u8; VECTOR_BYTES]) -> u32 {
         *self.pool.entry(bytes).or_insert_with(|| {
-            self.program.pool.push(bytes);
-            self.program.pool.len() as u32 - 1
+            let offset = self.program.pool.len() as u32;
+            self.program.pool.extend_from_slice(&bytes[..self.program.vector_bytes()]);
+            offset
         })
     }
 
     pub(super) fn constant_register(&mut self, bytes: [u8; VECTOR_BYTES]) -> VReg {
-        let source = self.constant_source(bytes, Size::Ymm);
-        self.compute(Code::VEX_Vmovups_ymm_ymmm256, Size::Ymm, &[source])
+        let source = self.constant_source(bytes, self.program.whole());
+        self.compute(Code::VEX_Vmovups_ymm_ymmm256, self.program.whole(), &[source])
     }
 
     pub(super) fn constant_source(&mut self, bytes: [u8; VECTOR_BYTES], size: Size) -> Arg {
@@ -158,7 +163,7 @@ impl Selector<'_> {
         let Some(preheader) = self.preheader else { return Arg::Pool(entry) };
         let known = self.hoisted[preheader].iter().find(|hoisted| hoisted.0 == entry).map(|hoisted| hoisted.1);
         let register = known.unwrap_or_else(|| {
-            let register = self.temporary(Size::Ymm);
+            let register = self.temporary(size);
             self.hoisted[preheader].push((entry, register));
             register
         });
@@ -227,6 +232,11 @@ impl Selector<'_> {
     /// Whether the value is made in the block in hand, so that making it again lengthens no live range by much.
     pub(super) fn is_local(&self, value: Value) -> bool {
         self.facts[value].home == Some(self.block)
+    }
+
+    /// Whether the value is made in this block for the instruction in hand alone.
+    pub(super) fn is_private(&self, value: Value) -> bool {
+        self.is_local(value) && self.facts[value].uses == 1
     }
 
     pub(super) fn immediate(&self, value: Value) -> Option<i32> {

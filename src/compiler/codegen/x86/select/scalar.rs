@@ -98,7 +98,12 @@ impl Selector<'_> {
                 }
             }
             Op::MaskBits => {
-                let code = if self.function.ty(a).lanes == 8 { VEX_Vmovmskps_r32_ymm } else { VEX_Vmovmskpd_r32_ymm };
+                let code = match (self.program.is_wide, self.function.ty(a).lanes) {
+                    (true, 16) => VEX_Kmovw_r32_kr,
+                    (true, _) => VEX_Kmovb_r32_kr,
+                    (false, 8) => VEX_Vmovmskps_r32_ymm,
+                    (false, _) => VEX_Vmovmskpd_r32_ymm,
+                };
                 let args = [Arg::Def(self.register(value), Size::Dword), self.input(a)];
                 self.push(code, &args);
             }
@@ -254,11 +259,6 @@ impl Selector<'_> {
         if inverse.is_some() { flag.inverse() } else { flag }
     }
 
-    /// Whether the value is made in this block for the instruction in hand alone.
-    fn is_private(&self, value: Value) -> bool {
-        self.is_local(value) && self.facts[value].uses == 1
-    }
-
     /// A register whose low byte is a `Bool`.
     fn low_byte(&mut self, value: Value) -> VReg {
         if !self.is_private(value) || !matches!(self.function[value].op, Op::Compare(_) | Op::Any | Op::All) {
@@ -277,6 +277,11 @@ impl Selector<'_> {
     fn test(&mut self, value: Value) -> Flag {
         let inst = &self.function[value];
         let Op::Compare(condition) = inst.op else {
+            if self.program.is_wide {
+                let mask = self.register(inst.args[0]);
+                self.test_mask(mask, self.function.ty(inst.args[0]).lanes);
+                return if inst.op == Op::Any { Flag::NOT_EQUAL } else { Flag::BELOW };
+            }
             let mask = self.input(inst.args[0]);
             let bits = self.compute(VEX_Vmovmskps_r32_ymm, Size::Dword, &[mask]);
             if inst.op == Op::Any {
@@ -295,9 +300,14 @@ impl Selector<'_> {
             Condition::ULe | Condition::FLe => [Flag::BELOW_OR_EQUAL, Flag::ABOVE_OR_EQUAL],
             Condition::Unordered => [Flag::PARITY; 2],
             // No one condition tells equal from unordered.
+            Condition::FEq | Condition::FNe if self.program.is_wide => {
+                let mask = self.condition_mask(value);
+                self.test_mask(mask, 1);
+                return Flag::NOT_EQUAL;
+            }
             Condition::FEq | Condition::FNe => {
                 let mask = self.temporary(Size::Xmm);
-                self.compare_floats(mask, value, false);
+                self.compare_floats(mask, value, false, None);
                 let bits = self.compute(VEX_Vmovd_rm32_xmm, Size::Dword, &[Arg::Use(mask, Size::Xmm)]);
                 return self.test_register(bits, Size::Dword);
             }

@@ -2,6 +2,7 @@
 //!
 //! Patterns are matched as eight 32-bit lanes. On Zen 3, moving lanes within the 128-bit halves takes one
 //! cycle, moving whole halves takes three, and anything else six or more, so they are tried in that order.
+//! AVX-512 does any pattern in one instruction, so there only those that need no table are looked for.
 
 use std::array::from_fn;
 
@@ -10,7 +11,6 @@ use regalloc2::VReg;
 
 use super::super::program::{Arg, Size};
 use super::Selector;
-use super::operands::vector_bytes;
 use crate::compiler::ir::{Op, Value};
 
 /// For each lane of the result, a lane of the first source, or from 8 on of the second. `None` takes anything.
@@ -76,7 +76,7 @@ impl Pattern {
             Some((VEX_Vshufps_ymm_ymm_ymmm256_imm8, Some(fields(places))))
         } else if self.is(|lane| beside(lane, doubles[lane / 2] * 2 + lane % 2) + lane % 4 / 2 * 8) {
             let bits = doubles.iter().rev().fold(0, |bits, &bit| bits << 1 | bit as u8);
-            Some((VEX_Vshufpd_ymm_ymm_ymmm256_imm8, Some(Arg::byte(bits))))
+            Some((VEX_Vshufpd_ymm_ymm_ymmm256_imm8, Some(Arg::byte(bits << 4 | bits))))
         } else {
             let is_step =
                 |step: &usize| self.is(|lane| beside(lane, (lane + step) % 4) + (1 - (lane % 4 + step) / 4) * 8);
@@ -97,7 +97,7 @@ impl Selector<'_> {
         let (a, b) = (args[0], args[1]);
         if list.len() == 32 {
             // Bytes move only within their lanes, for rotations.
-            let inputs = [self.input(a), self.constant_source(vector_bytes(1, |byte| list[byte] % 16), Size::Ymm)];
+            let inputs = [self.input(a), self.constant_source(self.vector_bytes(1, |byte| list[byte] % 16), Size::Ymm)];
             self.make(result, VEX_Vpshufb_ymm_ymm_ymmm256, &inputs);
             return;
         }
@@ -114,6 +114,51 @@ impl Selector<'_> {
         };
     }
 
+    pub(super) fn wide_shuffle(&mut self, value: Value, list: &[u64]) {
+        let (args, width) = (&self.function[value].args, 16 / list.len());
+        let lanes: [usize; 16] = from_fn(|lane| list[lane / width] as usize * width + lane % width);
+        // The source of the first lane comes first.
+        let (a, b) = (args[lanes[0] / 16], args[1 - lanes[0] / 16]);
+        let lanes = lanes.map(|lane| (lane ^ lanes[0] & 16) % if a == b { 16 } else { 32 });
+        let is = |expected: &dyn Fn(usize) -> usize| (0..16).all(|lane| lanes[lane] == expected(lane));
+        let repeated =
+            (lanes[..8].iter().all(|lane| lane & 8 == 0) && is(&|lane| lanes[lane % 8] + (lane & 8))).then(|| {
+                Pattern { lanes: from_fn(|lane| Some(lanes[lane] / 16 * 8 + lanes[lane] % 8)), uniform: [false; 2] }
+            });
+        let (result, table) =
+            (Arg::Def(self.register(value), Size::Zmm), self.vector_bytes(4, |lane| lanes[lane] as u64));
+        if lanes.iter().all(|&lane| lane < 16) {
+            let source = self.source(a);
+            return match repeated.filter(|pattern| pattern.is(|lane| beside(lane, pattern.places()[lane % 4]))) {
+                Some(pattern) => self.push(VEX_Vpshufd_ymm_ymmm256_imm8, &[result, source, fields(pattern.places())]),
+                None => {
+                    let indices = Arg::Use(self.constant_register(table), Size::Zmm);
+                    self.push(VEX_Vpermps_ymm_ymm_ymmm256, &[result, indices, source])
+                }
+            };
+        }
+        let within = |pattern: Pattern| {
+            let orders = [(a, b, pattern), (b, a, pattern.swapped())];
+            orders.into_iter().find_map(|(a, b, pattern)| Some((a, b, pattern.within_halves()?)))
+        };
+        if let Some((a, b, (code, immediate))) = repeated.and_then(within) {
+            let args = [result, self.input(a), self.source(b)];
+            self.push(code, &[&args, immediate.as_slice()].concat());
+        } else if is(&|lane| lanes[0] + lane) {
+            let args = [result, self.input(b), self.source(a), Arg::byte(lanes[0] as u8)];
+            self.push_as_is(EVEX_Valignd_zmm_k1z_zmm_zmmm512b32_imm8, &args);
+        } else if is(&|lane| lane + (lanes[lane] & 16)) {
+            let mask = self.temporary(Size::Mask);
+            self.load_mask(mask, |lane| lanes[lane] >= 16);
+            let args = [result, self.input(a), self.source(b), Arg::Under(mask)];
+            self.push_as_is(EVEX_Vblendmps_zmm_k1z_zmm_zmmm512b32, &args);
+        } else {
+            let indices = Arg::Tied(self.register(value), self.constant_register(table), Size::Zmm);
+            let args = [indices, self.input(a), self.source(b)];
+            self.push_as_is(EVEX_Vpermi2ps_zmm_k1z_zmm_zmmm512b32, &args);
+        }
+    }
+
     /// Shuffles one source, into `result` if that is given.
     fn permute(&mut self, result: Option<VReg>, a: Value, pattern: Pattern) -> VReg {
         let (places, from) = (pattern.places(), |lane: usize| pattern.lanes[lane].unwrap_or(lane));
@@ -124,7 +169,7 @@ impl Selector<'_> {
             let a = self.source(a);
             self.make(result, VEX_Vpshufd_ymm_ymmm256_imm8, &[a, fields(places)])
         } else if pattern.is(|lane| beside(lane, from(lane) % 4)) {
-            let bytes = vector_bytes(1, |byte| (from(byte / 4) % 4 * 4 + byte % 4) as u64);
+            let bytes = self.vector_bytes(1, |byte| (from(byte / 4) % 4 * 4 + byte % 4) as u64);
             let inputs = [self.input(a), self.constant_source(bytes, Size::Ymm)];
             self.make(result, VEX_Vpshufb_ymm_ymm_ymmm256, &inputs)
         } else if let Some(halves) = pattern.whole_halves() {
@@ -137,7 +182,7 @@ impl Selector<'_> {
             let a = self.source(a);
             self.make(result, VEX_Vpermpd_ymm_ymmm256_imm8, &[a, fields(doubles)])
         } else {
-            let indices = self.constant_register(vector_bytes(4, |lane| from(lane) as u64));
+            let indices = self.constant_register(self.vector_bytes(4, |lane| from(lane) as u64));
             let a = self.source(a);
             self.make(result, VEX_Vpermps_ymm_ymm_ymmm256, &[Arg::Use(indices, Size::Ymm), a])
         }

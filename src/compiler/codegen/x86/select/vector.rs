@@ -6,12 +6,37 @@ use regalloc2::VReg;
 use super::super::program::{Arg, Size};
 use super::Selector;
 use super::floats::{self, member};
-use super::operands::vector_bytes;
 use crate::compiler::ir::{Binary, Cast, Condition, Op, Scalar, Type, Unary, Value};
 
 /// Chooses between an instruction for 32-bit lanes and one for 64-bit lanes.
-fn by_width(ty: Type, pair: [Code; 2]) -> Code {
+pub(super) fn by_width(ty: Type, pair: [Code; 2]) -> Code {
     pair[usize::from(ty.bits() == 64)]
+}
+
+/// The AVX2 instruction that takes both arguments as they are.
+pub(super) fn binary_code(op: Binary, ty: Type) -> Code {
+    match op {
+        Binary::Add => by_width(ty, [VEX_Vpaddd_ymm_ymm_ymmm256, VEX_Vpaddq_ymm_ymm_ymmm256]),
+        Binary::Sub => by_width(ty, [VEX_Vpsubd_ymm_ymm_ymmm256, VEX_Vpsubq_ymm_ymm_ymmm256]),
+        Binary::Shl => by_width(ty, [VEX_Vpsllvd_ymm_ymm_ymmm256, VEX_Vpsllvq_ymm_ymm_ymmm256]),
+        Binary::UShr => by_width(ty, [VEX_Vpsrlvd_ymm_ymm_ymmm256, VEX_Vpsrlvq_ymm_ymm_ymmm256]),
+        Binary::SShr => VEX_Vpsravd_ymm_ymm_ymmm256,
+        Binary::Mul => VEX_Vpmulld_ymm_ymm_ymmm256,
+        Binary::And => VEX_Vpand_ymm_ymm_ymmm256,
+        Binary::Or => VEX_Vpor_ymm_ymm_ymmm256,
+        Binary::Xor => VEX_Vpxor_ymm_ymm_ymmm256,
+        Binary::SMin => VEX_Vpminsd_ymm_ymm_ymmm256,
+        Binary::UMin => VEX_Vpminud_ymm_ymm_ymmm256,
+        Binary::SMax => VEX_Vpmaxsd_ymm_ymm_ymmm256,
+        Binary::UMax => VEX_Vpmaxud_ymm_ymm_ymmm256,
+        Binary::FAdd => member(floats::ADD, ty),
+        Binary::FSub => member(floats::SUB, ty),
+        Binary::FMul => member(floats::MUL, ty),
+        Binary::FDiv => member(floats::DIV, ty),
+        Binary::FLesser => member(floats::MIN, ty),
+        Binary::FGreater => member(floats::MAX, ty),
+        _ => unreachable!("{op:?} on {ty} is not legal"),
+    }
 }
 
 impl Selector<'_> {
@@ -41,10 +66,10 @@ impl Selector<'_> {
             }
             Op::Compare(_) => {
                 let result = self.register(value);
-                self.compare_floats(result, value, false);
+                self.compare_floats(result, value, false, None);
             }
             Op::Cast(cast) => self.cast_to_vector(value, cast, a),
-            Op::Fma => self.fma(value, a, args[1], args[2]),
+            Op::Fma => self.fma(value, [a, args[1], args[2]], None),
             Op::Select => self.blend(value, a, args[1], args[2]),
             Op::MulHalves { signed } => {
                 let code = if signed { VEX_Vpmuldq_ymm_ymm_ymmm256 } else { VEX_Vpmuludq_ymm_ymm_ymmm256 };
@@ -127,7 +152,7 @@ impl Selector<'_> {
         if let Unary::FNeg | Unary::FAbs = op {
             let (family, bits) =
                 if op == Unary::FNeg { (floats::XOR, ty.sign_bit()) } else { (floats::AND, !ty.sign_bit()) };
-            let mask = self.constant_source(vector_bytes(ty.lane().bytes() as usize, |_| bits), self.size(value));
+            let mask = self.constant_source(self.vector_bytes(ty.lane().bytes() as usize, |_| bits), self.size(value));
             let a = self.input(a);
             return self.define(member(family, ty), value, &[a, mask]);
         }
@@ -154,7 +179,7 @@ impl Selector<'_> {
             }
             Binary::Xor if self.inverse_of(value).is_some() && self.compares_floats(a) && self.facts[a].uses == 1 => {
                 let result = self.register(value);
-                return self.compare_floats(result, a, true);
+                return self.compare_floats(result, a, true, None);
             }
             Binary::Shl | Binary::UShr | Binary::SShr if let Some(count) = self.function.bits(b) => {
                 let pair = match op {
@@ -165,37 +190,18 @@ impl Selector<'_> {
                 let a = self.input(a);
                 return self.define(by_width(ty, pair), value, &[a, Arg::byte(count as u8)]);
             }
-            Binary::Add => by_width(ty, [VEX_Vpaddd_ymm_ymm_ymmm256, VEX_Vpaddq_ymm_ymm_ymmm256]),
-            Binary::Sub => by_width(ty, [VEX_Vpsubd_ymm_ymm_ymmm256, VEX_Vpsubq_ymm_ymm_ymmm256]),
-            Binary::Shl => by_width(ty, [VEX_Vpsllvd_ymm_ymm_ymmm256, VEX_Vpsllvq_ymm_ymm_ymmm256]),
-            Binary::UShr => by_width(ty, [VEX_Vpsrlvd_ymm_ymm_ymmm256, VEX_Vpsrlvq_ymm_ymm_ymmm256]),
-            Binary::SShr => VEX_Vpsravd_ymm_ymm_ymmm256,
-            Binary::Mul => VEX_Vpmulld_ymm_ymm_ymmm256,
-            Binary::And => VEX_Vpand_ymm_ymm_ymmm256,
-            Binary::Or => VEX_Vpor_ymm_ymm_ymmm256,
-            Binary::Xor => VEX_Vpxor_ymm_ymm_ymmm256,
-            Binary::SMin => VEX_Vpminsd_ymm_ymm_ymmm256,
-            Binary::UMin => VEX_Vpminud_ymm_ymm_ymmm256,
-            Binary::SMax => VEX_Vpmaxsd_ymm_ymm_ymmm256,
-            Binary::UMax => VEX_Vpmaxud_ymm_ymm_ymmm256,
-            Binary::FAdd => member(floats::ADD, ty),
-            Binary::FSub => member(floats::SUB, ty),
-            Binary::FMul => member(floats::MUL, ty),
-            Binary::FDiv => member(floats::DIV, ty),
-            Binary::FLesser => member(floats::MIN, ty),
-            Binary::FGreater => member(floats::MAX, ty),
-            _ => unreachable!("{op:?} on {ty} is not legal"),
+            _ => binary_code(op, ty),
         };
         self.three_operands(code, value, if op.is_commutative() { self.commute(a, b) } else { (a, b) });
     }
 
-    fn compares_floats(&self, value: Value) -> bool {
+    pub(super) fn compares_floats(&self, value: Value) -> bool {
         let inst = &self.function[value];
         matches!(inst.op, Op::Compare(_)) && self.is_local(value) && self.function.ty(inst.args[0]).is_float()
     }
 
-    /// Does a comparison of floats, or its inverse, giving all ones for true.
-    pub(super) fn compare_floats(&mut self, result: VReg, comparison: Value, inverse: bool) {
+    /// Does a comparison of floats, or its inverse, giving a mask.
+    pub(super) fn compare_floats(&mut self, result: VReg, comparison: Value, inverse: bool, under: Option<Arg>) {
         let inst = &self.function[comparison];
         // The predicate, and the one for the arguments the other way round.
         let predicates: [u8; 2] = match inst.op {
@@ -207,8 +213,9 @@ impl Selector<'_> {
         };
         let (a, b) = self.commute(inst.args[0], inst.args[1]);
         let predicate = predicates[usize::from(a != inst.args[0])] ^ if inverse { 4 } else { 0 };
-        let args = [Arg::Def(result, self.size(a)), self.input(a), self.source(b), Arg::byte(predicate)];
-        self.push(member(floats::COMPARE, self.function.ty(a)), &args);
+        let result = Arg::Def(result, if self.program.is_wide { Size::Mask } else { self.size(a) });
+        let args = [result, self.input(a), self.source(b), Arg::byte(predicate)];
+        self.push(member(floats::COMPARE, self.function.ty(a)), &[&args, under.as_slice()].concat());
     }
 
     fn blend(&mut self, value: Value, condition: Value, then: Value, otherwise: Value) {
@@ -219,7 +226,7 @@ impl Selector<'_> {
             self.register(if tests_sign { test.args[0] } else { condition })
         } else if self.compares_floats(condition) && self.function.ty(test.args[0]) == ty {
             let mask = self.temporary(size);
-            self.compare_floats(mask, condition, false);
+            self.compare_floats(mask, condition, false, None);
             mask
         } else {
             let (ones, bit) = (self.temporary(Size::Qword), self.register(condition));
@@ -234,11 +241,13 @@ impl Selector<'_> {
     }
 
     /// Chooses the form that overwrites an argument whose life ends here, so that accumulators need no moves.
-    fn fma(&mut self, value: Value, a: Value, b: Value, c: Value) {
-        let [(a, a_negated), (b, b_negated), (c, c_negated)] = [a, b, c].map(|arg| match self.function[arg].op {
+    /// Under a mask, the other lanes keep the addend.
+    pub(super) fn fma(&mut self, value: Value, args: [Value; 3], under: Option<Arg>) {
+        let [(a, a_negated), (b, b_negated), addend] = args.map(|arg| match self.function[arg].op {
             Op::Unary(Unary::FNeg) => (self.function[arg].args[0], true),
             _ => (arg, false),
         });
+        let (c, c_negated) = if under.is_some() { (args[2], false) } else { addend };
         let (a, b) = self.commute(a, b);
         // Best is a register that falls free, above all one carried round the loop. Next is one that has to be loaded anyway.
         let merit = |arg: Value| match self.is_foldable(arg) || self.function[self.root(arg)].op.is_constant() {
@@ -247,7 +256,7 @@ impl Selector<'_> {
             false => 0,
         };
         let (factor, other) = if merit(b) > merit(a) { (b, a) } else { (a, b) };
-        let (form, operands) = if merit(c) >= merit(factor) {
+        let (form, operands) = if under.is_some() || merit(c) >= merit(factor) {
             (2, [c, a, b])
         } else if self.memory_rank(other) > self.memory_rank(c) {
             (0, [factor, c, other])
@@ -256,7 +265,7 @@ impl Selector<'_> {
         };
         let args = [self.tied(value, operands[0]), self.input(operands[1]), self.source(operands[2])];
         let signs = 2 * usize::from(a_negated != b_negated) + usize::from(c_negated);
-        self.push(member(floats::FMA[signs][form], self.function.ty(value)), &args);
+        self.push(member(floats::FMA[signs][form], self.function.ty(value)), &[&args, under.as_slice()].concat());
     }
 
     fn cast_to_vector(&mut self, value: Value, cast: Cast, a: Value) {
@@ -293,7 +302,7 @@ impl Selector<'_> {
     /// Gathers the low bytes of 32-bit lanes within each half, and then brings the halves together.
     fn truncate(&mut self, value: Value, a: Value) {
         let bytes = self.function.ty(value).lane().bytes() as usize;
-        let pattern = vector_bytes(1, |byte| ((byte / bytes * 4 + byte % bytes) % 16) as u64);
+        let pattern = self.vector_bytes(1, |byte| ((byte / bytes * 4 + byte % bytes) % 16) as u64);
         let inputs = [self.input(a), self.constant_source(pattern, Size::Ymm)];
         let lower = self.compute(VEX_Vpshufb_ymm_ymm_ymmm256, Size::Ymm, &inputs);
         let halves = [lower, self.upper_half(lower)].map(|half| Arg::Use(half, Size::Xmm));
