@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, LOG10_E};
 use super::coefficients::{LOG, LOG10_2};
 use super::host::{on_host, unless_rare};
 use super::{from_exponent, polynomial};
-use crate::compiler::builtins::expr::Expr;
+use crate::compiler::builtins::expr::{Expr, rarely};
 use crate::compiler::builtins::relational::is_not_positive_normal;
 
 /// A positive normal number as `2^exponent * mantissa`, with the mantissa within a factor √2 of 1.
@@ -42,23 +42,33 @@ fn log_of_mantissa(f: Expr) -> Expr {
     s.fma((s * s).mad(polynomial(&doubled, s * s), -f), f)
 }
 
-fn logarithm(x: Expr, combine: impl FnOnce(Expr, Expr) -> Expr) -> Expr {
+/// `of_subnormal` is also given infinities and NaNs. Zeros and negative numbers are too common to leave the vector.
+fn logarithm(x: Expr, combine: impl FnOnce(Expr, Expr) -> Expr, of_subnormal: impl FnOnce() -> Expr) -> Expr {
     let split = Split::new(x);
-    combine(split.exponent, log_of_mantissa(split.mantissa - 1))
+    rarely(is_not_positive_normal(x), [combine(split.exponent, log_of_mantissa(split.mantissa - 1))], || {
+        let plain = x.like(f64::NAN).unless(x.eq(0), f64::NEG_INFINITY);
+        rarely(!x.le(0), [plain], || [of_subnormal()])
+    })[0]
 }
 
 pub fn log(x: Expr) -> Expr {
-    unless_rare!(logarithm(x, |exponent, rest| exponent.fma(LN_2, rest)), is_not_positive_normal(x) => libm::log, x)
+    logarithm(x, |exponent, rest| exponent.fma(LN_2, rest), || on_host!(libm::log, x))
 }
 
 pub fn log2(x: Expr) -> Expr {
-    unless_rare!(logarithm(x, |exponent, rest| rest.fma(LOG2_E, exponent)), is_not_positive_normal(x) => libm::log2, x)
+    logarithm(x, |exponent, rest| rest.fma(LOG2_E, exponent), || on_host!(libm::log2, x))
 }
 
 pub fn log10(x: Expr) -> Expr {
     let parts = LOG10_2.like(x);
-    let usual = logarithm(x, |exponent, rest| exponent.fma(parts[0], rest.fma(LOG10_E, exponent * parts[1])));
-    unless_rare!(usual, is_not_positive_normal(x) => libm::log10, x)
+    let combine = |exponent: Expr, rest: Expr| exponent.fma(parts[0], rest.fma(LOG10_E, exponent * parts[1]));
+    logarithm(x, combine, || on_host!(libm::log10, x))
+}
+
+/// The logarithm of a number that is known to be positive and normal.
+pub fn log_of_normal(x: Expr) -> Expr {
+    let split = Split::new(x);
+    split.exponent.fma(LN_2, log_of_mantissa(split.mantissa - 1))
 }
 
 /// `ln(1 + x)` above -1 and well short of overflow. The mantissa is formed from `x`, since `1 + x` drops bits.

@@ -20,7 +20,6 @@ use super::expr::{Expr, Exprs};
 use super::library::outlined;
 use super::memory::store_vector;
 use super::types::{Number, ValueType};
-use host::on_host;
 pub use power::powr;
 
 pub fn define(name: &str, args: &[ValueType]) -> Option<Definition> {
@@ -120,8 +119,8 @@ fn long(name: &str) -> Option<Definition> {
         "atan2pi" => binary("T(T, T)", |y, x| trigonometric::atan2(y, x, 1.0)),
         "erf" => unary(special::erf),
         "erfc" => unary(special::erfc),
-        "lgamma" => unary(|x| on_host!(libm::lgamma, x)),
-        "tgamma" => unary(|x| on_host!(libm::tgamma, x)),
+        "lgamma" => unary(special::lgamma),
+        "tgamma" => unary(special::tgamma),
         "fmod" => binary("T(T, T)", exact::fmod),
         "remainder" => binary("T(T, T)", |x, y| exact::remquo(x, y)[0]),
         "ldexp" => binary("T(T, N)", exact::ldexp),
@@ -145,7 +144,7 @@ fn with_second_result(name: &str) -> Option<Definition> {
         "fract" => ("T(T, *T)", |x, _| exact::fract(x)),
         "modf" => ("T(T, *T)", |x, _| exact::modf(x.widened())),
         "frexp" => ("T(T, *N)", |x, _| exact::frexp(x.widened())),
-        "lgamma_r" => ("T(T, *N)", |x, _| special::lgamma_r(x)),
+        "lgamma_r" => ("T(T, *N)", |x, _| outlined("lgamma_r", [x.widened()], |[x]| special::lgamma_r(x))),
         "remquo" => ("T(T, T, *N)", |x, y| outlined("remquo", [x, y].map(Expr::widened), |[x, y]| exact::remquo(x, y))),
         _ => return None,
     };
