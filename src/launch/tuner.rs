@@ -15,10 +15,11 @@ use crate::compiler::{Error, on_large_stack};
 const PATIENCE: u64 = 4;
 /// A shorter launch is too noisy to judge by.
 const MIN_NANOSECONDS: u64 = 20_000;
-/// Each of two tunings is timed this often, in turn, and its best time counts.
-const SAMPLES: u32 = 3;
-/// A rival wins if it takes less than this share of the time.
-const WIN: f64 = 0.96;
+/// A rival is timed this often, each time between two launches of the best so far.
+const SAMPLES: usize = 3;
+/// It wins if its middle time is under this share of the other's least. So luck seldom helps it where launches
+/// differ in how much they have to do.
+const WIN: f64 = 0.98;
 /// A rival that takes this many times as long loses at once.
 const ROUT: f64 = 1.5;
 
@@ -40,8 +41,17 @@ struct State {
 struct Candidate {
     tuning: Tuning,
     code: Arc<Compiled>,
-    samples: u32,
-    least_per_item: f64,
+    /// The first few times for each work-item, since the last compilation.
+    samples: Vec<f64>,
+}
+
+impl Candidate {
+    /// The time that this many others are shorter than.
+    fn ranked(&self, rank: usize) -> f64 {
+        let mut times = self.samples.clone();
+        times.sort_by(f64::total_cmp);
+        times.get(rank).copied().unwrap_or(f64::INFINITY)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +64,7 @@ fn compile(kernel: &Kernel, facts: &Facts, tuning: Tuning, generator: Generator)
     let start = Instant::now();
     let code = Arc::new(on_large_stack(|| kernel.compile(facts, tuning, generator))?);
     super::perf_map::announce(kernel.name(), &code);
-    Ok((Candidate { tuning, code, samples: 0, least_per_item: f64::INFINITY }, start.elapsed().as_nanos() as u64))
+    Ok((Candidate { tuning, code, samples: Vec::new() }, start.elapsed().as_nanos() as u64))
 }
 
 impl Tuner {
@@ -72,16 +82,18 @@ impl Tuner {
     /// The code for the next launch, and the timing of the last.
     pub fn code(&self, kernel: &Kernel, generator: Generator) -> (Arc<Compiled>, Option<Timing>) {
         let state = &mut *self.state.lock();
-        if state.rival.is_none() && state.spent > PATIENCE * state.compile_nanoseconds && state.best.samples > 1 {
+        if state.rival.is_none() && state.spent > PATIENCE * state.compile_nanoseconds && state.best.samples.len() > 1 {
             let untried = state.best.code.alternatives.iter().find(|tuning| !state.tried.contains(tuning));
             if let Some(&tuning) = untried {
                 state.tried.push(tuning);
                 // A tuning that does not compile, for want of memory, is only a tuning less to try.
                 state.rival = compile(kernel, &self.facts, tuning, generator).ok().map(|(rival, _)| rival);
-                (state.spent, state.best.samples, state.best.least_per_item) = (0, 0, f64::INFINITY);
+                state.spent = 0;
+                state.best.samples.clear();
             }
         }
-        let next = state.rival.as_ref().filter(|rival| rival.samples < state.best.samples).unwrap_or(&state.best);
+        let next =
+            state.rival.as_ref().filter(|rival| rival.samples.len() < state.best.samples.len()).unwrap_or(&state.best);
         (next.code.clone(), state.last)
     }
 
@@ -95,17 +107,20 @@ impl Tuner {
         else {
             return;
         };
-        if timing.nanoseconds < MIN_NANOSECONDS && ran.least_per_item.is_infinite() && state.tried.len() == 1 {
+        if timing.nanoseconds < MIN_NANOSECONDS && ran.samples.is_empty() && state.tried.len() == 1 {
             return;
         }
         state.spent += timing.nanoseconds;
-        ran.samples = ran.samples.saturating_add(1);
-        ran.least_per_item = ran.least_per_item.min(timing.nanoseconds as f64 / timing.items as f64);
-        let best = state.best.least_per_item;
+        if ran.samples.len() <= SAMPLES {
+            ran.samples.push(timing.nanoseconds as f64 / timing.items as f64);
+        }
+        let best = &state.best;
         let is_settled = |rival: &mut Candidate| {
-            rival.samples >= SAMPLES || (rival.samples > 0 && rival.least_per_item > ROUT * best)
+            rival.samples.len() >= SAMPLES && best.samples.len() > SAMPLES
+                || !rival.samples.is_empty() && rival.ranked(0) > ROUT * best.ranked(0)
         };
-        if let Some(winner) = state.rival.take_if(is_settled).filter(|rival| rival.least_per_item < WIN * best) {
+        let rival = state.rival.take_if(is_settled);
+        if let Some(winner) = rival.filter(|rival| rival.ranked(SAMPLES / 2) < WIN * best.ranked(0)) {
             state.best = winner;
         }
     }
