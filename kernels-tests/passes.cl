@@ -131,3 +131,20 @@ kernel void long_runs_go_along_the_lanes(global float *out, global const float *
 kernel void rescaling_stays_out_of_line(global float *out, global const float2 *in) {
     out[get_global_id(0)] = length(in[get_global_id(0)]);
 }
+
+// launch 4096,1 64,1
+// + select
+// - any
+kernel void arms_share_their_store(global float *out, global const float *in) {
+    size_t i = get_global_id(0);
+    if (in[i] < 0) out[i] = 3 * in[i];
+    else out[i] = in[i] + 1;
+}
+
+// launch 4096,1 64,1
+// + shuffle
+// - gather
+kernel void halved_ids_are_loaded_together(global float *out, global const float *in) {
+    int i = get_global_id(0);
+    out[i] = in[i / 2] + in[i ^ 1];
+}

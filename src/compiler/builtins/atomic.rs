@@ -41,8 +41,13 @@ fn legacy(name: &str) -> Option<Definition> {
         "cmpxchg" => single(INTEGER_ATOMICS, "S(*S, S, S)", |call| {
             place(call).apply(Atomic::CompareExchange, &[call.arg(1), call.arg(2)])
         }),
-        _ => return fetch(name, "S(*S, S)".into()),
+        _ => return fetch(name, "S(*S, S)".into(), |_| false),
     })
+}
+
+/// Whether the memory order in this argument, if there is one, is more than relaxed.
+fn is_ordered(call: &Call, at: usize) -> bool {
+    call.args.get(at).is_none_or(|order| order[0].constant() != Some(RELAXED))
 }
 
 fn c11(name: &str) -> Option<Definition> {
@@ -51,18 +56,15 @@ fn c11(name: &str) -> Option<Definition> {
         true => format!("{start}{}, int?)", ", int".repeat(orders)),
         false => format!("{start})"),
     };
-    let is_ordered =
-        |call: &Call, at: usize| call.args.get(at).is_none_or(|order| order[0].constant() != Some(RELAXED));
     Some(match name {
         "init" if !is_explicit => action(ATOMICS, "void(*S, S)", |call| place(call).store(call.arg(1), false)),
         "store" => {
-            action(ATOMICS, ordered("void(*S, S", 1), move |call| place(call).store(call.arg(1), is_ordered(call, 2)))
+            action(ATOMICS, ordered("void(*S, S", 1), |call| place(call).store(call.arg(1), is_ordered(call, 2)))
         }
-        "load" => single(ATOMICS, ordered("S(*S", 1), move |call| {
+        "load" => single(ATOMICS, ordered("S(*S", 1), |call| {
             let value = place(call).load(call.number(0));
-            // Every load of an x86 acquires.
-            if is_ordered(call, 1) && !cfg!(target_arch = "x86_64") {
-                effect(Op::Fence, &[]);
+            if is_ordered(call, 1) {
+                acquire();
             }
             value
         }),
@@ -75,20 +77,21 @@ fn c11(name: &str) -> Option<Definition> {
         "flag_test_and_set" => single(FIXED, ordered("bool(*int", 1), |call| {
             place(call).apply(Atomic::Exchange, &[literal(Number::INT, 1)])
         }),
-        "flag_clear" => action(FIXED, ordered("void(*int", 1), move |call| {
+        "flag_clear" => action(FIXED, ordered("void(*int", 1), |call| {
             place(call).store(literal(Number::INT, 0), is_ordered(call, 1));
         }),
-        _ => return fetch(name.strip_prefix("fetch_")?, ordered("S(*S, S", 1)),
+        _ => return fetch(name.strip_prefix("fetch_")?, ordered("S(*S, S", 1), |call| is_ordered(call, 2)),
     })
 }
 
-fn fetch(operation: &str, signature: String) -> Option<Definition> {
+fn fetch(operation: &str, signature: String, is_ordered: fn(&Call) -> bool) -> Option<Definition> {
     let negates = operation == "sub";
     let operations = operations(if negates { "add" } else { operation }).filter(|_| operation != "mul")?;
     let scalars = if operations[0] == operations[1] { INTEGER_ATOMICS } else { ATOMICS };
     Some(single(scalars, signature, move |call| {
         let value = call.arg(1);
-        place(call).update(value.pick(operations), if negates { -value } else { value })
+        let op = Atomic::Update(value.pick(operations));
+        place(call).apply_in_order(op, &[if negates { -value } else { value }], is_ordered(call))
     }))
 }
 
@@ -112,6 +115,13 @@ pub(super) fn combine(operation: Binary, x: Expr, y: Expr) -> Expr {
         Binary::FLesser => least(x, y),
         Binary::FGreater => greatest(x, y),
         _ => x.binary(operation, y),
+    }
+}
+
+/// Keeps later accesses after a load. Every load of an x86 does that.
+fn acquire() {
+    if !cfg!(target_arch = "x86_64") {
+        effect(Op::Fence, &[]);
     }
 }
 
@@ -150,6 +160,19 @@ impl Place {
         self.instruction(op, &bits).reinterpret(operands[0].number)
     }
 
+    /// Every instruction but a minimum or maximum orders accesses by itself.
+    fn apply_in_order(self, op: Atomic, operands: &[Expr], ordered: bool) -> Expr {
+        let needs_fence = ordered && self.space != Space::Local && matches!(op, Atomic::Update(op) if op.is_extreme());
+        if needs_fence {
+            effect(Op::Fence, &[]);
+        }
+        let old = self.apply(op, operands);
+        if needs_fence {
+            acquire();
+        }
+        old
+    }
+
     fn update(self, operation: Binary, value: Expr) -> Expr {
         if value.number == Number::HALF {
             return self.update_in_loop(operation, value);
@@ -173,10 +196,18 @@ impl Place {
 }
 
 /// As [`Op::Atomic`], but every operation takes every float type, and a minimum or maximum passes over NaNs.
-pub fn atomic(builder: &mut Builder, op: Atomic, space: Space, address: Value, operands: &[Value]) -> Value {
+/// `ordered` is false for a relaxed one.
+pub fn atomic(
+    builder: &mut Builder,
+    op: Atomic,
+    space: Space,
+    address: Value,
+    operands: &[Value],
+    ordered: bool,
+) -> Value {
     building(builder, || {
         let operands: Exprs = operands.iter().map(|&operand| Expr::signless(operand)).collect();
-        Place { address: Expr::signless(address), space }.apply(op, &operands).value
+        Place { address: Expr::signless(address), space }.apply_in_order(op, &operands, ordered).value
     })
 }
 

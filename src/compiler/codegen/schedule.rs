@@ -93,6 +93,14 @@ fn in_vector_register(ty: Type) -> bool {
     ty.is_vector() || matches!(ty.scalar, Scalar::F32 | Scalar::F64)
 }
 
+/// Whether an instruction should stay with its loads, which either fold into it or hold registers that are not counted.
+fn completes_load(function: &Function, value: Value) -> bool {
+    let inst = &function[value];
+    inst.op == Op::Pack
+        || matches!(inst.op, Op::Cast(Cast::ZeroExtend | Cast::SignExtend))
+            && matches!(function[inst.args[0]].op, Op::Load(_))
+}
+
 /// In cycles. Loads count for nothing, because their addresses are known early.
 fn latency(op: Op, ty: Type) -> u32 {
     match op {
@@ -136,7 +144,7 @@ impl Graph {
             }
             if inst.op.has_effect() {
                 node.after.extend(loads.drain(..).chain(last_effect.replace(index)));
-            } else if !inst.op.is_pure() {
+            } else if !inst.op.is_pure() || completes_load(function, value) {
                 node.after.extend(last_effect);
                 loads.push(index);
             }

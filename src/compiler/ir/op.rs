@@ -266,7 +266,8 @@ pub enum Atomic {
     /// On integers. It never fails spuriously.
     CompareExchange,
     /// `Add`, `And`, `Or`, `Xor` or an integer minimum or maximum; or `FAdd`, `FLesser` or `FGreater`
-    /// on `F32` or `F64`. The new value is `operation(value, old)`.
+    /// on `F32` or `F64`. The new value is `operation(value, old)`. A minimum or maximum that changes nothing may
+    /// be only a load, and so orders nothing.
     Update(Binary),
 }
 
@@ -334,6 +335,11 @@ impl Binary {
             Binary::SMax => ty.sign_bit(),
             _ => 0,
         }
+    }
+
+    pub fn is_extreme(self) -> bool {
+        use Binary::*;
+        matches!(self, SMin | UMin | SMax | UMax | FLesser | FGreater)
     }
 
     pub fn is_commutative(self) -> bool {

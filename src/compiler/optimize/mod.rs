@@ -9,6 +9,7 @@ mod forward;
 mod hoist;
 pub mod linear;
 pub mod loops;
+mod merge;
 mod narrow;
 pub mod ranges;
 mod reducible;
@@ -143,7 +144,11 @@ pub fn prepare(inlined: Function, objects: &Objects) -> Result<Body, Error> {
     if let Some(expanded) = copies::expand_copies(&body.function, &body.cfg, &body.alias(objects)) {
         body = Body::new(expanded).with_known_loads(objects).with_slots_promoted(objects);
     }
-    body = body.simplified().with_canonical_loops();
+    body = body.simplified();
+    if merge::merge_stores(&mut body.function, &body.cfg) {
+        body = Body::new(body.function).simplified();
+    }
+    body = body.with_canonical_loops();
     if loops::rotate_loops(&mut body.function, &body.cfg) {
         body = Body::new(body.function).simplified();
     }

@@ -4,6 +4,7 @@ use super::ARENA_PADDING;
 use super::sites::{Indexed, Site};
 use super::widen::Widener;
 use crate::compiler::ir::{Access, AccessKind, Binary, Builder, Cast, Condition, Op, Space, Type, Value, Values};
+use crate::compiler::optimize::alias::Place;
 use crate::compiler::optimize::offsets_of;
 use crate::compiler::optimize::slots::accessed_type;
 
@@ -45,6 +46,16 @@ impl Widener<'_> {
                 let value = if is_uniform { self.first(stored[0], row) } else { self.vector(stored[0], row) };
                 let value = if is_uniform { value } else { self.last_lane(value, mask) };
                 self.b.store(site.first, value, Access { kind: plain(access.kind), ..access });
+            } else if let Some((op, operand)) =
+                self.scattered_update(value).filter(|_| mask.is_none() && record.is_none())
+            {
+                let operands = self.vector(operand, row);
+                for lane in 0..self.tile.lanes {
+                    let address = self.lane_address(site, lane);
+                    let (old, operand) = (self.b.load(ty, address, access), self.b.extract(operands, lane));
+                    let new = self.b.binary(op, old, operand);
+                    self.b.store(address, new, access);
+                }
             } else if !self.store_flat(site, &stored) {
                 let parts: Values = stored.iter().map(|&value| self.vector(value, row)).collect();
                 let parts: Values = parts.iter().map(|&part| self.b.cast(Cast::Bits, ty, part)).collect();
@@ -54,6 +65,18 @@ impl Widener<'_> {
                 });
             }
         }
+    }
+
+    /// The operation and operand of a store such as `counts[digit] += n`. Its lanes are quicker updated one by one
+    /// than gathered and scattered.
+    fn scattered_update(&self, store: Value) -> Option<(Binary, Value)> {
+        let (source, place) = (self.source, Place::of(self.source, store)?);
+        let new = &source[source[store].args[1]];
+        let (Op::Binary(op, _), None) = (new.op, self.shapes.get(place.address).likely) else { return None };
+        let is_old = |value: Value| self.fresh_loads.contains(&value) && Place::of(source, value) == Some(place);
+        let side = (0..if op.is_commutative() { 2 } else { 1 }).find(|&side| is_old(new.args[side]))?;
+        matches!(op, Binary::Add | Binary::Sub | Binary::Or | Binary::FAdd | Binary::FSub)
+            .then(|| (op, new.args[1 - side]))
     }
 
     fn masked(&mut self, op: Op, ty: Type, args: &[Value], mask: Option<Value>) -> Value {
@@ -134,16 +157,15 @@ impl Widener<'_> {
         let (first, offsets) = self.fixed_pattern(site)?;
         let (low, high) = (offsets.iter().min()?, offsets.iter().max()?);
         let span = (high - low) / size + 1;
-        if span > 2 * lanes
-            || (span < lanes && !self.is_padded(site))
-            || offsets.iter().any(|offset| offset % size != 0)
-        {
+        if span > 2 * lanes || offsets.iter().any(|offset| offset % size != 0) {
             return None;
         }
         let second = (span - lanes).max(0);
+        let mask = (span < lanes)
+            .then(|| self.b.lanes(Type::BOOL.with_lanes(lanes as u8), |lane| ((lane as i64) < span).into()));
         let [a, b] = [0, second].map(|start| {
             let first = self.b.offset_imm(first, low + start * size);
-            self.load(Site { first, stride: Some(size), mask: None, ..site }, ty)
+            self.load(Site { first, stride: Some(size), mask, ..site }, ty)
         });
         let element = |lane: usize| (offsets[lane] - low) / size;
         Some(

@@ -4,6 +4,7 @@ mod axes;
 mod bounds;
 mod cost;
 mod cuts;
+mod defer;
 mod distribute;
 mod divergence;
 mod fields;
@@ -84,12 +85,15 @@ struct Width {
     doublings: i8,
     /// Whether to take the second best shape of that size.
     is_reshaped: bool,
+    /// Whether to run one work-item at a time instead.
+    is_single: bool,
 }
 
 impl Width {
-    fn neighbours(self) -> [Width; 3] {
-        let resized = |step: i8| Width { doublings: self.doublings + step, is_reshaped: false };
-        [resized(1), resized(-1), Width { is_reshaped: !self.is_reshaped, ..self }]
+    fn neighbours(self) -> [Width; 4] {
+        let resized = |step: i8| Width { doublings: self.doublings + step, ..Width::default() };
+        let single = Width { is_single: true, ..Width::default() };
+        [resized(1), resized(-1), Width { is_reshaped: !self.is_reshaped, ..self }, single]
     }
 }
 
@@ -172,6 +176,7 @@ fn fitting_generator(best: Generator, grid: &Grid, sub_group: Option<u32>, tunin
 
 /// The function that [`super::kernel::Entry`] describes.
 pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
+    let (body, deferred) = defer::defer_atomics(body, setting);
     let mut body = spread::spread_loop(body, setting);
     if let Some(reordered) = axes::choose_axes(&body, setting) {
         (body, setting.grid) = reordered;
@@ -201,12 +206,14 @@ pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
     let &[launch_block, arena, first_x, end_x, y, z] = b.params() else { unreachable!("it has six parameters") };
     let cells = b.new_slot(Layout { size: regions.cell_bytes, align: 8 });
     let (origin, mut widths) = ([b.int(Type::I64, 0); 3], Vec::new());
+    let place = Place { setting, launch_block, arena, cells, group: [first_x, y, z], origin, inputs: &[] };
+    deferred.iter().for_each(|atomic| atomic.start(&mut b, place));
     b.do_while(&[first_x], |b, x| {
-        let place = Place { setting, launch_block, arena, cells, group: [x[0], y, z], origin, inputs: &[] };
-        widths = schedule::emit_regions(b, &regions, place);
+        widths = schedule::emit_regions(b, &regions, Place { group: [x[0], y, z], ..place });
         let next = b.binary_imm(Binary::Add, x[0], 1);
         (Values::from_slice(&[next]), b.compare(Condition::ULt, next, end_x))
     });
+    deferred.iter().for_each(|atomic| atomic.finish(&mut b, place));
     b.ret(&[]);
 
     let tuning = setting.tuning;

@@ -10,6 +10,7 @@ use super::shapes::{Shapes, Tile};
 use super::{Setting, Width};
 use crate::compiler::ir::{Op, Type};
 use crate::compiler::optimize::Body;
+use crate::compiler::optimize::loops::Parts;
 use crate::compiler::optimize::waits::may_wait;
 
 /// Each tile's vectors in a row, and its rows, from the least.
@@ -115,14 +116,17 @@ pub fn choose(region: &Body, body: &Body, setting: &Setting, extent: [u32; 2]) -
             ranked.push((tile, estimate.cycles * filled + leftover * 1.3 * (1.0 - filled)));
         }
     }
-    let tile = pick(&ranked, setting.tuning.width);
+    // Only the data can tell how long lanes wait in a loop for the slowest.
+    let asks_any = |id| Parts::new(&linearised.function, &linearised.cfg, id).holds(|op| op == Op::AnyItem);
+    let doubt = if linearised.cfg.loops.keys().any(asks_any) { 3.0 * DOUBT } else { DOUBT };
+    let tile = pick(&ranked, setting.tuning.width, doubt);
     let alternatives =
-        setting.tuning.width.neighbours().into_iter().filter(|&width| pick(&ranked, width) != tile).collect();
+        setting.tuning.width.neighbours().into_iter().filter(|&width| pick(&ranked, width, doubt) != tile).collect();
     let reason = if tile.lanes == 1 { "vectors were estimated to be no quicker" } else { "" };
     Plan { tile, least_lanes: least, linearised: (tile.lanes > 1).then_some(linearised), alternatives, reason }
 }
 
-fn pick(ranked: &[(Tile, f32)], width: Width) -> Tile {
+fn pick(ranked: &[(Tile, f32)], width: Width, doubt: f32) -> Tile {
     let best = |fits: &dyn Fn(Tile) -> bool| {
         ranked
             .iter()
@@ -133,7 +137,10 @@ fn pick(ranked: &[(Tile, f32)], width: Width) -> Tile {
     let (mut tile, cycles) = best(&|_| true).expect("one work-item at a time always works");
     let area = |tile: Tile| u32::from(tile.lanes) * u32::from(tile.rows);
     let other =
-        |fits: &dyn Fn(Tile) -> bool| best(fits).filter(|&(_, other)| other < DOUBT * cycles).map(|(tile, _)| tile);
+        |fits: &dyn Fn(Tile) -> bool| best(fits).filter(|&(_, other)| other < doubt * cycles).map(|(tile, _)| tile);
+    if width.is_single {
+        return other(&|other| other == Tile::SINGLE).unwrap_or(tile);
+    }
     for _ in 0..width.doublings.unsigned_abs() {
         let sizes = ranked.iter().map(|&(tile, _)| area(tile));
         let next = if width.doublings > 0 {

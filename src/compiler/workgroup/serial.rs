@@ -51,23 +51,17 @@ impl Widener<'_> {
     fn unrolled(&mut self, value: Value, row: u8, space: Space) -> Value {
         let (inst, address) = (&self.source[value], self.source[value].args[0]);
         let (stride, first) = (self.shapes.get(address).lane, self.first(address, row));
-        let addresses = self.lane_addresses(Site {
-            address,
-            row,
-            access: Access::plain(space),
-            stride,
-            first,
-            mask: None,
-            is_scattered: false,
-        });
+        let site = Site { address, row, access: Access::plain(space), stride, first, mask: None, is_scattered: false };
         let operands = &inst.args[1..inst.op.mask_position().expect("it can be masked")];
         let vectors: Values = operands.iter().map(|&operand| self.vector(operand, row)).collect();
-        let one = |(lane, address): (u8, Value)| {
+        let lanes = self.tile.lanes;
+        let one = |lane: u8| {
+            let address = self.lane_address(site, lane);
             let args: Values =
                 [address].into_iter().chain(vectors.iter().map(|&vector| self.b.extract(vector, lane))).collect();
             one_item(self.b, inst.op, inst.ty, &args)
         };
-        let results: Values = (0..).zip(addresses).map(one).collect();
+        let results: Values = (0..lanes).map(one).collect();
         self.b.pack(&results)
     }
 

@@ -138,7 +138,7 @@ impl Shapes {
     }
 
     /// How many low bits tell the lanes apart, if all the higher bits are the same in every lane.
-    fn lane_bits(&self, shape: Shape) -> Option<u32> {
+    pub fn lane_bits(&self, shape: Shape) -> Option<u32> {
         let span = shape.lane.filter(|stride| (1..MAX_STRIDE).contains(stride))? * i64::from(self.tile.lanes - 1);
         Some(i64::BITS - span.leading_zeros()).filter(|&bits| bits <= shape.zeros)
     }

@@ -158,18 +158,23 @@ impl Widener<'_> {
         Some(self.place.scalar(self.b, inst.op, inst.ty, &args))
     }
 
+    /// One lane's address, at a site with no mask.
+    pub(super) fn lane_address(&mut self, site: Site, lane: u8) -> Value {
+        if let Some(stride) = site.stride {
+            return self.b.offset_imm(site.first, stride.wrapping_mul(lane.into()));
+        }
+        let indexed = self.indexed(site);
+        self.indexed_lane(indexed, lane)
+    }
+
     /// Each lane's address as a scalar. An inactive lane gets an active one's, so that all can be read.
     pub(super) fn lane_addresses(&mut self, site: Site) -> Values {
         let lanes = self.tile.lanes;
-        if let (Some(stride), None) = (site.stride, site.mask) {
-            return (0..lanes).map(|lane| self.b.offset_imm(site.first, stride.wrapping_mul(lane.into()))).collect();
-        }
+        let Some(mask) = site.mask else { return (0..lanes).map(|lane| self.lane_address(site, lane)).collect() };
         let mut indexed = self.indexed(site);
-        if let Some(mask) = site.mask {
-            let active = self.last_lane(indexed.indices, site.mask);
-            let active = self.b.splat(active, lanes);
-            indexed.indices = self.b.select(mask, indexed.indices, active);
-        }
+        let active = self.last_lane(indexed.indices, site.mask);
+        let active = self.b.splat(active, lanes);
+        indexed.indices = self.b.select(mask, indexed.indices, active);
         (0..lanes).map(|lane| self.indexed_lane(indexed, lane)).collect()
     }
 

@@ -37,14 +37,18 @@ pub fn emit_tiles(b: &mut Builder, body: &Body, place: Place, may_be_parked: boo
     let plan = plan::choose(body, interior.body.as_ref().unwrap_or(body), setting, extent);
     setting.remarks.iter().for_each(|remarks| remarks.start_region(body, &plan));
     let (tile, at) = (plan.tile, |x, y, z| Place { origin: [x, y, z], ..place });
-    let Some(main) = &plan.linearised else {
+    let Some(main) = plan.linearised.as_ref().or(interior.body.as_ref().filter(|_| setting.tuning.width.is_single))
+    else {
         each(b, zs, 1, |b, z| each(b, ys, 1, |b, y| each(b, xs, 1, |b, x| emit_once(b, body, at(x, y, z)))));
         return plan.alternatives;
     };
 
-    let least = Tile { lanes: plan.least_lanes, rows: 1 };
+    let least = Tile { lanes: plan.least_lanes.min(tile.lanes), rows: 1 };
     xs[0] = b.binary_imm(Binary::And, xs[0], -i64::from(least.lanes));
     let general = |b: &mut Builder, x: Value, y: Value, z: Value| {
+        if tile == Tile::SINGLE {
+            return emit_once(b, body, at(x, y, z));
+        }
         let has_tail = setting.grid.known_size(0).is_none_or(|size| !size.is_multiple_of(least.lanes.into()));
         let masked = if has_tail { with_masks(&within_group(body, place)) } else { with_masks(body) };
         let past = b.binary_imm(Binary::Add, y, tile.rows.into());

@@ -5,14 +5,16 @@
 //! barriers may run in any order, so running them in step is allowed.
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::Setting;
 use super::flat::FlatValues;
 use super::records::Records;
 use super::shapes::{Shapes, Tile};
-use crate::compiler::ir::{Binary, Block, Builder, Cast, Edge, Function, Op, Query, Terminator, Type, Value, Values};
+use crate::compiler::ir::{
+    Binary, Block, Builder, Cast, Edge, Function, Op, Query, Terminator, Type, Value, Values, evaluate,
+};
 use crate::compiler::objects::Home;
 use crate::compiler::optimize::Body;
 use crate::compiler::optimize::divide::divide_by_constant;
@@ -93,6 +95,8 @@ pub(super) struct Widener<'a> {
     pub flat: FlatValues,
     /// The keys of `flat` that hold in the present block only.
     pub flat_made: Vec<(Values, u8)>,
+    /// The source's loads in this block since it last wrote anything.
+    pub fresh_loads: FxHashSet<Value>,
     /// One for each row, or one for all.
     copies: SecondaryMap<Value, SmallVec<[Value; 2]>>,
     /// Likewise, for the values that [`Widener::needs_extension`] picks. Those that nothing uses are swept away.
@@ -115,6 +119,7 @@ pub fn widen(b: &mut Builder, body: &Body, shapes: &Shapes, tile: Tile, place: P
         untransposed: FxHashMap::default(),
         flat: FlatValues::default(),
         flat_made: Vec::new(),
+        fresh_loads: FxHashSet::default(),
         copies: SecondaryMap::new(),
         extensions: SecondaryMap::new(),
     };
@@ -129,6 +134,7 @@ pub fn widen(b: &mut Builder, body: &Body, shapes: &Shapes, tile: Tile, place: P
             widener.b.switch_within(blocks[block], scopes[idom]);
         }
         widener.flat_made.drain(..).for_each(|key| _ = widener.flat.remove(&key));
+        widener.fresh_loads.clear();
         let first_new = widener.b.blocks.len();
         source[block].insts.iter().for_each(|&value| widener.inst(value));
         if block != Function::ENTRY && is_cold(source, block) {
@@ -277,6 +283,22 @@ impl Widener<'_> {
         }
     }
 
+    /// A bitwise operation on aligned ids, such as `id / 2` or `id ^ 1`, as its first lane plus constants. The
+    /// bits that tell the lanes apart and those that they share do not affect one another.
+    fn patterned(&mut self, value: Value, row: u8) -> Option<Value> {
+        use Binary::{And, Or, SShr, UShr, Xor};
+        let (inst, lanes) = (&self.source[value], self.tile.lanes);
+        let Op::Binary(op @ (And | Or | Xor | SShr | UShr), _) = inst.op else { return None };
+        let (ids, constant) = (self.shapes.get(inst.args[0]), self.source.bits(inst.args[1])?);
+        self.shapes.lane_bits(ids).filter(|&bits| self.is_vector(value) && bits < inst.ty.bits())?;
+        let (first, stride) = (self.first(inst.args[0], row), ids.lane? as u64);
+        let first = self.b.binary_imm(op, first, constant as i64);
+        let of_lane = |lane: usize| evaluate::lane(inst.op, inst.ty, inst.ty, &[lane as u64 * stride, constant]);
+        let steps = self.b.lanes(inst.ty.with_lanes(lanes), |lane| of_lane(lane).wrapping_sub(of_lane(0)));
+        let splat = self.b.splat(first, lanes);
+        Some(self.b.binary(Binary::Add, splat, steps))
+    }
+
     fn inst(&mut self, value: Value) {
         let (inst, first) = (&self.source[value], self.b.values.len());
         self.b.follow(self.source, value);
@@ -300,7 +322,9 @@ impl Widener<'_> {
             }
             op => {
                 for row in self.rows(value) {
-                    let copy = if self.is_vector(value) {
+                    let copy = if let Some(pattern) = self.patterned(value, row) {
+                        pattern
+                    } else if self.is_vector(value) {
                         let is_whole = |position: usize, arg: Value| {
                             op == Op::Select && position == 0 && self.shapes.get(arg).lane.is_some()
                         };
@@ -316,6 +340,11 @@ impl Widener<'_> {
                     self.define(value, copy);
                 }
             }
+        }
+        match inst.op {
+            op if op.has_effect() => self.fresh_loads.clear(),
+            Op::Load(_) => _ = self.fresh_loads.insert(value),
+            _ => {}
         }
         if self.needs_extension(value) {
             self.extend(value);

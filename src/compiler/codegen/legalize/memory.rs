@@ -50,7 +50,7 @@ impl Legalizer<'_> {
     }
 
     /// The same access, `bytes` further on.
-    fn advance(&mut self, address: Value, access: Access, bytes: u32) -> (Value, Access) {
+    pub(super) fn advance(&mut self, address: Value, access: Access, bytes: u32) -> (Value, Access) {
         match access.offset.checked_add_unsigned(bytes) {
             Some(offset) => (address, access.at(offset)),
             None => (self.imm(Binary::Add, address, bytes.into()), access),
@@ -63,7 +63,8 @@ impl Legalizer<'_> {
         let in_memory = stored(ty).with_lanes(part.lanes);
         let read = |index: u8| {
             let (address, access) = self.advance(address, access, u32::from(index) * in_memory.bytes());
-            let args: Parts = [address].into_iter().chain(masks.get(usize::from(index)).copied()).collect();
+            let mask = masks.get(usize::from(index)).copied().filter(|&mask| self.b.bits(mask) != Some(1));
+            let args: Parts = [address].into_iter().chain(mask).collect();
             let loaded = self.emit(Op::Load(access), in_memory, &args);
             self.cast(Cast::ZeroExtend, part, loaded)
         };
@@ -262,6 +263,12 @@ impl Legalizer<'_> {
         mask: Option<Value>,
     ) -> Parts {
         let (part, index) = (self.part_type(ty, false), self.b.ty(indices[0]));
+        if self.features.masked_access
+            && (ty.bits(), index.bits(), scale) == (8, 32, 1)
+            && access.kind != AccessKind::Volatile
+        {
+            return self.gather_bytes(ty, access, base, indices, mask);
+        }
         if self.can_gather(ty) {
             let indices = if index.lanes > part.lanes { self.halves(indices) } else { indices.into() };
             let piece = part.with_lanes(part.lanes.min(index.lanes));
@@ -294,6 +301,30 @@ impl Legalizer<'_> {
             let scratch = this.scratch();
             this.read(ty, scratch, DATA, &[])
         })
+    }
+
+    /// Gathers the aligned words around the bytes, which lie in the same pages.
+    fn gather_bytes(&mut self, ty: Type, access: Access, base: Value, indices: &[Value], mask: Option<Value>) -> Parts {
+        let start = self.imm(Binary::Add, base, i64::from(access.offset) as u64);
+        let (aligned, misfit) = (self.imm(Binary::And, start, !3), self.imm(Binary::And, start, 3));
+        let misfit = self.cast(Cast::Truncate, Type::I32, misfit);
+        let misfit = self.splat(misfit, self.features.lanes);
+        // The low bits are added apart, since the whole sum could wrap.
+        let lows = self.each(indices, |this, index| {
+            let low = this.imm(Binary::And, index, 3);
+            this.binary(Binary::Add, low, misfit)
+        });
+        let word = |(&index, &low): (&Value, &Value)| {
+            let (whole, carry) = (self.imm(Binary::SShr, index, 2), self.imm(Binary::UShr, low, 2));
+            self.binary(Binary::Add, whole, carry)
+        };
+        let words: Parts = indices.iter().zip(&lows).map(word).collect();
+        let loaded = self.gather_at(ty.with_scalar(Scalar::I32), access.at(0), 4, aligned, &words, mask);
+        let byte = |(&word, &low): (&Value, &Value)| {
+            let count = self.imm(Binary::Shl, low, 3);
+            self.binary(Binary::UShr, word, count)
+        };
+        loaded.iter().zip(&lows).map(byte).collect()
     }
 
     pub(super) fn scatter(
@@ -357,15 +388,29 @@ impl Legalizer<'_> {
             {
                 let first = self.emit(Op::Load(Access::volatile(space)), integer, &args[..1]);
                 let first = self.cast(from_memory, part.as_int(), first);
-                let last = self.do_while(first, |this, old| {
+                let update = |this: &mut Self, old: Value| {
                     let operand = this.cast(Cast::Bits, part, old);
-                    let new = this.binary_of_width(op, ty.bits(), args[1], operand);
-                    let [expected, new] = [old, new].map(|value| this.cast(to_memory, integer, value));
-                    let found =
-                        this.emit(Op::Atomic(Atomic::CompareExchange, space), integer, &[args[0], expected, new]);
-                    let found = this.cast(from_memory, part.as_int(), found);
-                    (found, this.compare(Condition::Ne, found, old))
-                });
+                    this.binary_of_width(op, ty.bits(), args[1], operand)
+                };
+                let retry = |this: &mut Self| {
+                    let last = this.do_while(first, |this, old| {
+                        let [expected, new] =
+                            [old, update(this, old)].map(|value| this.cast(to_memory, integer, value));
+                        let found =
+                            this.emit(Op::Atomic(Atomic::CompareExchange, space), integer, &[args[0], expected, new]);
+                        let found = this.cast(from_memory, part.as_int(), found);
+                        (found, this.compare(Condition::Ne, found, old))
+                    });
+                    Parts::from_elem(last, 1)
+                };
+                let last = if op.is_extreme() {
+                    let new = update(self, first);
+                    let new = self.cast(Cast::Bits, part.as_int(), new);
+                    let is_same = self.compare_of_width(Condition::Eq, ty.bits(), new, first);
+                    self.usually(is_same, |_| Parts::from_elem(first, 1), retry)[0]
+                } else {
+                    retry(self)[0]
+                };
                 return self.cast(Cast::Bits, part, last);
             }
             _ => {

@@ -3,19 +3,22 @@
 //! Each value becomes a list of *parts* that fill one register each. Under the scalar generator a part
 //! is one lane. In legal code:
 //! - Arithmetic is on 32- and 64-bit lanes. A narrower lane, scalar or not, lives in the low bits of an
-//!   `I32` whose other bits mean nothing. Narrow types remain only in accesses and in the casts beside them.
+//!   `I32` whose other bits mean nothing. Narrow types remain only in accesses, in the casts beside them, and
+//!   in [`halfwords`].
 //! - A mask has the lanes of a whole register, so their number tells the width that it selects.
 //! - Part of a register is only cast, joined, packed, extracted from, or moved to and from memory.
 //! - No divisor makes the hardware trap, and no value is `Undef`.
 
 mod convert;
 mod emit;
+mod halfwords;
 mod integer;
 mod lanes;
 mod masks;
 mod memory;
 
 use cranelift_entity::SecondaryMap;
+use halfwords::Halfwords;
 use rustc_hash::FxHashSet;
 
 use crate::compiler::ir::{
@@ -36,8 +39,10 @@ struct Features {
     /// A shift count for each lane, which must be less than the width.
     lane_shifts: bool,
     half_conversion: bool,
-    /// [`Op::Narrow`], on eight lanes.
+    /// Whether stores narrow their lanes by [`Op::Narrow`], on eight of them.
     narrowing: bool,
+    /// Simple arithmetic on 16-bit lanes, and `Narrow(8)`.
+    halfwords: bool,
     /// Every vector comparison, and `Mul` and `SShr` of 64-bit lanes. Without them there are only `Eq` and `SLt`.
     full_integers: bool,
     /// [`Op::MulHalves`].
@@ -57,6 +62,7 @@ impl Features {
             lane_shifts: avx2 || avx512,
             half_conversion: avx2 || avx512,
             narrowing: avx2,
+            halfwords: avx2 || avx512,
             full_integers: !avx2,
             half_products: avx2 || avx512,
             rare_arithmetic: avx512,
@@ -80,6 +86,7 @@ struct Legalizer<'a> {
     parts: SecondaryMap<Value, Parts>,
     /// The masks of the source that are kept in 64-bit lanes.
     wide_masks: FxHashSet<Value>,
+    halfwords: Option<Halfwords>,
     /// A mask of the source that a branch has shown to have a true lane.
     nonempty_mask: Option<Value>,
     /// The position of the source block in hand, and of the one where each legal value was made.
@@ -98,13 +105,14 @@ struct Translated {
 }
 
 pub fn legalize(source: &Function, generator: Generator) -> Function {
-    let cfg = Cfg::new(source);
+    let (cfg, features) = (Cfg::new(source), Features::of(generator));
     let mut this = Legalizer {
         source,
-        features: Features::of(generator),
+        features,
         b: Builder::new(Function::new(source.name.clone(), &[], &[])),
         parts: SecondaryMap::with_capacity(source.values.len()),
         wide_masks: masks::choose_wide(source, &cfg),
+        halfwords: features.halfwords.then(|| Halfwords::find(source, &cfg, 2 * features.lanes)).flatten(),
         nonempty_mask: None,
         position: 0,
         positions: SecondaryMap::new(),
@@ -216,6 +224,7 @@ impl Legalizer<'_> {
         let (op, ty, args) = (source[value].op, source.ty(value), &source[value].args[..]);
         let wide = self.wide_masks.contains(&value);
         match op {
+            _ if self.halfwords.as_mut().is_some_and(|web| web.holds(value)) => self.on_halfwords(value),
             Op::Unary(op) => self.map(args, wide, |this, x| this.unary_of_width(op, ty.bits(), x[0])),
             Op::Binary(op, _) => self.map(args, wide, |this, x| this.binary_of_width(op, ty.bits(), x[0], x[1])),
             Op::Compare(condition) => {

@@ -2,7 +2,7 @@
 
 use super::operations::{Signature, lanewise};
 use super::{Case, GLOBAL, generators, shapes};
-use crate::compiler::ir::{Binary, Cast, Condition, Edge, NoWrap, Op, Type, Unary, Value};
+use crate::compiler::ir::{Binary, Cast, Condition, Edge, NoWrap, Op, Scalar, Type, Unary, Value};
 
 extern "C" fn mix(a: u64, b: u64, c: u64, d: u64) -> u64 {
     // Formatting uses vector registers and an aligned stack.
@@ -213,6 +213,61 @@ fn idioms_keep_their_meaning() {
             }
         }
         case.check(generator, 20);
+    }
+}
+
+/// Small expressions from narrow loads to a narrow store, many of which fit 16-bit lanes.
+#[test]
+fn narrow_arithmetic_keeps_its_meaning() {
+    use Binary::*;
+    fn expression(case: &mut Case, ty: Type, depth: u32) -> Value {
+        let other = case.random.pick(&[Type::I8, Type::I8, Type::I16, Type::I32]).with_lanes(ty.lanes);
+        let (kind, signed) = (case.random.below(12), case.random.below(3) == 0);
+        let number = case.random.pick(&[0, 1, 3, 7, 9, 15, 127, 128, 255, 256, 32767, -1, -128, -32768]);
+        let mut operand = |ty: Type| expression(case, ty, depth.saturating_sub(1));
+        match kind {
+            0 if depth == 0 => case.b.int(ty, number),
+            1 if depth == 0 => {
+                let scalar = case.input(other.lane());
+                let scalar = case.b.resize(ty.lane(), scalar, signed);
+                case.b.splat(scalar, ty.lanes)
+            }
+            _ if depth == 0 => {
+                let loaded = case.input(if other.bits() == 16 { other } else { other.with_scalar(Scalar::I8) });
+                case.b.resize(ty, loaded, signed)
+            }
+            0 | 1 => {
+                let value = operand(other);
+                case.b.resize(ty, value, signed)
+            }
+            2 => {
+                let value = operand(ty);
+                case.b.unary(Unary::Abs, value)
+            }
+            3 | 4 => {
+                let [a, b, then, otherwise] = [other, other, ty, ty].map(operand);
+                let mask = case.b.compare(case.random.pick(&super::operations::INTEGER_CONDITIONS), a, b);
+                let flag = case.b.cast(if signed { Cast::SignExtend } else { Cast::ZeroExtend }, ty, mask);
+                if number > 100 { flag } else { case.b.select(mask, then, otherwise) }
+            }
+            5 | 6 => {
+                let value = operand(ty);
+                case.b.binary_imm(case.random.pick(&[Shl, SShr, UShr, And, Mul, SMin, UMax]), value, number)
+            }
+            _ => {
+                let [a, b] = [ty; 2].map(operand);
+                case.b.binary(case.random.pick(&[Add, Sub, Mul, And, Or, Xor, SMin, SMax, UMin, UMax]), a, b)
+            }
+        }
+    }
+    for (seed, (generator, lanes)) in (0..).zip(shapes(&[16, 16, 32])) {
+        let mut case = Case::new(seed);
+        for depth in (0..4).cycle().take(400) {
+            let value = expression(&mut case, Type::I32.with_lanes(lanes), depth);
+            let stored = case.b.resize(case.random.pick(&[Type::I8, Type::I16]), value, false);
+            case.output(stored);
+        }
+        case.check(generator, 3);
     }
 }
 

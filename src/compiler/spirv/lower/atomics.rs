@@ -1,4 +1,4 @@
-//! Atomics, fences and barriers. Every atomic is device-wide and sequentially consistent, whatever it asks for.
+//! Atomics, fences and barriers. Every atomic is device-wide, and sequentially consistent unless it is relaxed.
 
 use smallvec::smallvec;
 use spirv::{MemorySemantics, Op as SpirvOp, Scope};
@@ -95,8 +95,15 @@ impl<'a> Lowering<'a> {
     }
 
     fn atomic(&mut self, e: &Expression, op: Atomic, operands: &[Value]) -> Result<Values> {
-        let (address, space) = self.address(first::<1>(e.operands)?[0])?;
-        Ok(smallvec![builtins::atomic(&mut self.b, op, space, address, operands)])
+        let [pointer, _, semantics] = first(e.operands)?;
+        let ((address, space), is_ordered) = (self.address(pointer)?, self.is_ordered(semantics)?);
+        Ok(smallvec![builtins::atomic(&mut self.b, op, space, address, operands, is_ordered)])
+    }
+
+    fn is_ordered(&mut self, semantics: Id) -> Result<bool> {
+        use MemorySemantics as Is;
+        let orders = Is::ACQUIRE | Is::RELEASE | Is::ACQUIRE_RELEASE | Is::SEQUENTIALLY_CONSISTENT;
+        Ok(self.known_integer(semantics)?.is_none_or(|bits| bits & u64::from(orders.bits()) != 0))
     }
 
     fn atomic_operand(&mut self, e: &Expression, class: Class) -> Result<Value> {
@@ -117,8 +124,7 @@ impl<'a> Lowering<'a> {
     fn atomic_store(&mut self, operands: &[u32], value: Value) -> Result<()> {
         let [pointer, _, semantics] = first(operands)?;
         let (address, space) = self.address(pointer)?;
-        let ordering = u64::from((MemorySemantics::RELEASE | MemorySemantics::SEQUENTIALLY_CONSISTENT).bits());
-        let is_ordered = self.known_integer(semantics)?.is_none_or(|bits| bits & ordering != 0);
+        let is_ordered = self.is_ordered(semantics)?;
         builtins::atomic_store(&mut self.b, space, address, value, is_ordered);
         Ok(())
     }

@@ -5,7 +5,7 @@ use regalloc2::Operand;
 
 use super::super::program::{Address, Arg, Base, CALL_AREA, Kind, RAX, SLOT_BYTES, Size};
 use super::{Selector, is_general};
-use crate::compiler::ir::{Access, AccessKind, Atomic, Binary, Op, Value};
+use crate::compiler::ir::{Access, AccessKind, Atomic, Binary, Op, Type, Value};
 
 fn scratch(offset: usize) -> Arg {
     Arg::Memory(Address { base: Base::Scratch, index: None, scale: 1, displacement: offset as i32 })
@@ -65,8 +65,21 @@ impl Selector<'_> {
         self.push(code, &[result, address]);
     }
 
+    /// What a store adds to the integer that is there, if it can do that in one instruction.
+    fn added_in_place(&self, access: Access, address: Value, sum: Value) -> Option<Value> {
+        let (a, b) =
+            self.operands_of(sum, Binary::Add).filter(|_| is_general(self.function.ty(sum)) && self.is_private(sum))?;
+        let is_old = |term: Value| {
+            self.function[term].op == Op::Load(access)
+                && self.function[term].args[0] == address
+                && self.is_foldable(term)
+        };
+        [(a, b), (b, a)].into_iter().find(|&(old, _)| is_old(old)).map(|(_, addend)| addend)
+    }
+
     fn store(&mut self, access: Access, address: Value, value: Value, mask: Option<Value>) {
         let (stored, ty) = (&self.function[value], self.function.ty(value));
+        let addend = self.added_in_place(access, address, value);
         let address = Arg::Memory(self.address(address, access.offset));
         if let Some(mask) = mask {
             let (mask, value) = (self.input(mask), self.input(value));
@@ -83,6 +96,17 @@ impl Selector<'_> {
                 _ => (Code::Mov_rm64_imm32, OpKind::Immediate32to64),
             };
             return self.push(code, &[address, Arg::Immediate(kind, number.into())]);
+        }
+        if let Some(addend) = addend {
+            let is_long = ty == Type::I64;
+            let (code, addend) = match (self.immediate(addend).filter(|&number| i8::try_from(number).is_ok()), is_long)
+            {
+                (Some(number), false) => (Code::Add_rm32_imm8, Arg::Immediate(OpKind::Immediate8to32, number.into())),
+                (Some(number), true) => (Code::Add_rm64_imm8, Arg::Immediate(OpKind::Immediate8to64, number.into())),
+                (None, false) => (Code::Add_rm32_r32, self.input(addend)),
+                (None, true) => (Code::Add_rm64_r64, self.input(addend)),
+            };
+            return self.push(code, &[address, addend]);
         }
         if stored.op == Op::Half(1) {
             let whole = self.input(stored.args[0]);

@@ -20,7 +20,7 @@ use iced_x86::Code;
 use regalloc2::{Operand, VReg};
 use rustc_hash::FxHashMap;
 
-use super::program::{ARGUMENTS, Arg, BlockData, Kind, Program, VECTOR_BYTES};
+use super::program::{ARGUMENTS, Arg, BlockData, Kind, Program, Size, VECTOR_BYTES};
 use crate::compiler::ir::{Block, Cast, Cfg, Edge, Function, Loop, Op, Scalar, Terminator, Type, Value};
 
 /// In a larger loop, constants are seldom worth a register, and seldom find one.
@@ -54,6 +54,8 @@ struct Selector<'a> {
     pool: FxHashMap<[u8; VECTOR_BYTES], u32>,
     /// For a block, the entries of the pool to load at its end for a small loop that follows.
     hoisted: SecondaryMap<Block, Vec<(u32, VReg)>>,
+    /// Likewise, the integers to copy there. The allocator would reload a long-lived value on every trip.
+    copied: SecondaryMap<Block, Vec<(Value, VReg)>>,
     /// Where the instruction in hand stands.
     block: Block,
     epoch: u32,
@@ -73,6 +75,7 @@ pub fn select(function: &Function, cfg: &Cfg, is_wide: bool) -> Program {
         program: Program::new(is_wide),
         pool: FxHashMap::default(),
         hoisted: SecondaryMap::new(),
+        copied: SecondaryMap::new(),
         block: Function::ENTRY,
         epoch: 0,
         preheader: None,
@@ -232,6 +235,10 @@ impl Selector<'_> {
         self.in_order(|this| {
             for (entry, register) in std::mem::take(&mut this.hoisted[block]) {
                 this.program.push(Kind::Hoist(entry), &[Arg::Implicit(Operand::any_def(register))]);
+            }
+            for (value, copy) in std::mem::take(&mut this.copied[block]) {
+                let original = Arg::Any(this.register(value), Size::Qword);
+                this.push(Code::Mov_r64_rm64, &[Arg::Def(copy, Size::Qword), original]);
             }
             match &function[block].terminator {
                 Terminator::Unreachable | Terminator::Return(_) => this.program.push(Kind::Return, &[]),

@@ -61,10 +61,21 @@ impl Selector<'_> {
     /// The register of a value. A constant gets a new one for each run of uses, since the allocator would spill it.
     pub(super) fn register(&mut self, value: Value) -> VReg {
         let (root, size) = (self.root(value), self.size(self.root(value)));
+        let (ty, home) = (self.function.ty(root), self.facts[root].home);
+        if let Some(preheader) = self.preheader.filter(|&preheader| home.is_some_and(|home| home != preheader))
+            && is_general(ty)
+            && !self.is_in_loop(root)
+        {
+            let known = self.copied[preheader].iter().find(|copied| copied.0 == root).map(|copied| copied.1);
+            return known.unwrap_or_else(|| {
+                let copy = self.temporary(size);
+                self.copied[preheader].push((root, copy));
+                copy
+            });
+        }
         if let Some(register) = self.facts[root].register {
             return register;
         }
-        let ty = self.function.ty(root);
         match self.function.bits(root) {
             Some(bits) if is_general(ty) => self.integer(bits),
             _ if self.function[root].op.is_constant() => self.pending_register(root).unwrap_or_else(|| {

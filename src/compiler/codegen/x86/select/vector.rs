@@ -16,6 +16,13 @@ pub(super) fn by_width(ty: Type, pair: [Code; 2]) -> Code {
 /// The AVX2 instruction that takes both arguments as they are.
 pub(super) fn binary_code(op: Binary, ty: Type) -> Code {
     match op {
+        Binary::Add if ty.bits() == 16 => VEX_Vpaddw_ymm_ymm_ymmm256,
+        Binary::Sub if ty.bits() == 16 => VEX_Vpsubw_ymm_ymm_ymmm256,
+        Binary::Mul if ty.bits() == 16 => VEX_Vpmullw_ymm_ymm_ymmm256,
+        Binary::SMin if ty.bits() == 16 => VEX_Vpminsw_ymm_ymm_ymmm256,
+        Binary::UMin if ty.bits() == 16 => VEX_Vpminuw_ymm_ymm_ymmm256,
+        Binary::SMax if ty.bits() == 16 => VEX_Vpmaxsw_ymm_ymm_ymmm256,
+        Binary::UMax if ty.bits() == 16 => VEX_Vpmaxuw_ymm_ymm_ymmm256,
         Binary::Add => by_width(ty, [VEX_Vpaddd_ymm_ymm_ymmm256, VEX_Vpaddq_ymm_ymm_ymmm256]),
         Binary::Sub => by_width(ty, [VEX_Vpsubd_ymm_ymm_ymmm256, VEX_Vpsubq_ymm_ymm_ymmm256]),
         Binary::Shl => by_width(ty, [VEX_Vpsllvd_ymm_ymm_ymmm256, VEX_Vpsllvq_ymm_ymm_ymmm256]),
@@ -161,6 +168,7 @@ impl Selector<'_> {
         let modes = [Unary::Nearest, Unary::Floor, Unary::Ceil, Unary::Trunc];
         inputs.extend(modes.iter().position(|&mode| mode == op).map(|mode| Arg::byte(mode as u8 | 8)));
         let code = match op {
+            Unary::Abs if ty.bits() == 16 => VEX_Vpabsw_ymm_ymmm256,
             Unary::Abs => VEX_Vpabsd_ymm_ymmm256,
             Unary::Sqrt => member(floats::SQRT, ty),
             _ => member(floats::ROUND, ty),
@@ -183,6 +191,9 @@ impl Selector<'_> {
             }
             Binary::Shl | Binary::UShr | Binary::SShr if let Some(count) = self.function.bits(b) => {
                 let pair = match op {
+                    Binary::Shl if ty.bits() == 16 => [VEX_Vpsllw_ymm_ymm_imm8; 2],
+                    Binary::UShr if ty.bits() == 16 => [VEX_Vpsrlw_ymm_ymm_imm8; 2],
+                    Binary::SShr if ty.bits() == 16 => [VEX_Vpsraw_ymm_ymm_imm8; 2],
                     Binary::Shl => [VEX_Vpslld_ymm_ymm_imm8, VEX_Vpsllq_ymm_ymm_imm8],
                     Binary::UShr => [VEX_Vpsrld_ymm_ymm_imm8, VEX_Vpsrlq_ymm_ymm_imm8],
                     _ => [VEX_Vpsrad_ymm_ymm_imm8; 2],
@@ -280,6 +291,7 @@ impl Selector<'_> {
                 let a = self.input(a);
                 return self.define(VEX_Vcvtps2ph_xmmm128_ymm_imm8, value, &[a, Arg::byte(0)]);
             }
+            (Cast::ZeroExtend, I8, I16) => VEX_Vpmovzxbw_ymm_xmmm128,
             (Cast::ZeroExtend, I8, _) => VEX_Vpmovzxbd_ymm_xmmm64,
             (Cast::ZeroExtend, I16, _) => VEX_Vpmovzxwd_ymm_xmmm128,
             (Cast::ZeroExtend, ..) => VEX_Vpmovzxdq_ymm_xmmm128,
