@@ -142,9 +142,16 @@ kernel void arms_share_their_store(global float *out, global const float *in) {
 }
 
 // launch 4096,1 64,1
-// + shuffle
-// - gather
+// + shuffle[0, 0, 1, 1
+// + shuffle[1, 0, 3, 2
 kernel void halved_ids_are_loaded_together(global float *out, global const float *in) {
     int i = get_global_id(0);
     out[i] = in[i / 2] + in[i ^ 1];
+}
+
+// launch 4096,1 64,1
+// - scatter
+kernel void counts_are_updated_in_place(global int *counts, global const int *digits) {
+    int i = get_global_id(0);
+    counts[i * 16 + digits[i] % 16] += digits[i] * digits[i] / 7;
 }
