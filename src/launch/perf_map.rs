@@ -16,7 +16,8 @@ pub fn announce(name: &str, code: &Arc<Compiled>) {
     std::mem::forget(code.clone());
     let path = format!("/tmp/perf-{}.map", std::process::id());
     let (start, size) = (code.bytes().as_ptr() as usize, code.bytes().len());
-    if let Err(problem) = append(&path, &format!("{start:x} {size:x} {}\n", name.escape_debug())) {
+    // `perf` passes over a name of fewer than three characters.
+    if let Err(problem) = append(&path, &format!("{start:x} {size:x} {:3}\n", name.escape_debug().to_string())) {
         warn(format_args!("cannot write {path}: {problem}"));
     }
 }
