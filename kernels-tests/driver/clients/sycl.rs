@@ -1,8 +1,8 @@
-//! The self-checking programs of `kernels-tests/clients/sycl/`, under DPC++.
+//! The self-checking programs of `kernels-tests/clients/sycl/` and the SYCL example, under DPC++.
 
 use std::path::{Path, PathBuf};
 
-use crate::harness::{command, generators, output, scratch_file, test_file};
+use crate::harness::{command, generators, library, output, scratch_file, test_file};
 
 const OPTIMISED: &str = "-O2 -fp-model=precise";
 const DEBUG: &str = "-O0 -g";
@@ -13,9 +13,10 @@ fn installed(name: &str) -> PathBuf {
 }
 
 /// DPC++ takes far longer than the programs run, so a program is built again only when a source is newer.
-fn build(name: &str, flags: &str) -> PathBuf {
-    let program = scratch_file(&format!("sycl-{name}{}", flags.replace(' ', "")));
-    let sources = [&format!("{name}.cpp"), "check.hpp"].map(|file| test_file("clients/sycl").join(file));
+fn build(source: &str, flags: &str) -> PathBuf {
+    let sources = [source, "clients/sycl/check.hpp"].map(test_file);
+    let program =
+        scratch_file(&format!("sycl-{}{}", sources[0].file_stem().unwrap().display(), flags.replace(' ', "")));
     let age = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     if sources.iter().any(|source| age(source) > age(&program)) {
         let mut icpx = command("micromamba");
@@ -26,7 +27,7 @@ fn build(name: &str, flags: &str) -> PathBuf {
 }
 
 fn passes(name: &str, flags: &str, cases: usize) {
-    let program = build(name, flags);
+    let program = build(&format!("clients/sycl/{name}.cpp"), flags);
     for generator in generators() {
         let mut run = command(&program);
         run.env("LD_LIBRARY_PATH", installed("dpcpp/lib")).env("CRANECL_CODEGEN", generator);
@@ -35,6 +36,15 @@ fn passes(name: &str, flags: &str, cases: usize) {
         assert!(printed.starts_with("CraneCL\n") && printed.ends_with("\nok\n"), "{generator}: {printed}");
         assert_eq!(printed.matches("\npass ").count(), cases, "{generator}: {printed}");
     }
+}
+
+#[test]
+#[ignore = "needs DPC++: kernels-tests/run --clients"]
+fn the_example_runs_with_only_what_the_command_sets() {
+    let mut run = command(env!("CARGO_BIN_EXE_cranecl"));
+    run.args(["run", "--library"]).arg(library()).arg(build("../examples/dot_sycl.cpp", OPTIMISED));
+    run.env("LD_LIBRARY_PATH", installed("dpcpp/lib")).env("XDG_CACHE_HOME", scratch_file("cache"));
+    assert_eq!(output(run.env_remove("OCL_ICD_VENDORS")), "CraneCL: the product is 1000001000000\n");
 }
 
 macro_rules! programs {
