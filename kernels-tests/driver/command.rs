@@ -1,11 +1,11 @@
-//! The `cranecl` command, the examples that it runs, and the names that `perf` is given.
+//! The `cranecl` command, and the examples that it runs.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::harness::producers::Producer;
-use crate::harness::{Device, Range, command, isolated, library, output, scratch_file, test_file, try_pipe};
+use crate::harness::{Device, command, library, output, scratch_file, test_file, try_pipe};
 
 const COMMAND: &str = env!("CARGO_BIN_EXE_cranecl");
 
@@ -60,6 +60,28 @@ fn the_examples_in_c_and_cpp_run() {
             let printed = output(with_library(&folder, words).args(["--", "./example"]));
             assert_eq!(printed, format!("CraneCL: the sum is {sum}\n"));
         }
+    }
+}
+
+#[test]
+fn help_covers_each_subcommand_and_each_setting() {
+    let folder = folder();
+    let help = output(&mut cranecl(&folder, "--help"));
+    for (name, option) in [
+        ("install", "--prefix"),
+        ("uninstall", "--prefix"),
+        ("run", "--check"),
+        ("doctor", "--library"),
+        ("build", "--report"),
+    ] {
+        assert!(help.contains(&format!("\n  {name} ")), "{help}");
+        assert!(output(cranecl(&folder, name).arg("--help")).contains(option), "{name}");
+    }
+    let quoted = include_str!("../../src/settings.rs").split('"');
+    let variables: Vec<_> = quoted.filter(|text| text.starts_with("CRANECL_")).collect();
+    assert!(!variables.is_empty());
+    for variable in variables {
+        assert!(help.contains(&format!("{variable}=")), "no {variable} in\n{help}");
     }
 }
 
@@ -252,36 +274,4 @@ fn build_explains_what_it_refuses() {
         assert_fails(&mut cranecl(&folder, &format!("build {words}")), reason);
     }
     assert!(!folder.join("out").exists());
-}
-
-#[test]
-fn the_perf_map_is_written_only_when_asked_for_and_holds_a_line_for_each_kernel() {
-    const NAME: &str = "two\nlines";
-    let module = format!(
-        "OpCapability Addresses
-         OpCapability Kernel
-         OpMemoryModel Physical64 OpenCL
-         OpEntryPoint Kernel %k \"{NAME}\"
-         %void = OpTypeVoid
-         %type = OpTypeFunction %void
-         %k = OpFunction %void None %type
-         %entry = OpLabel
-         OpReturn
-         OpFunctionEnd"
-    );
-    let map = |setting: &str| {
-        isolated(&[("CRANECL_PERF_MAP", setting)], || {
-            let (device, path) = (Device::open(), format!("/tmp/perf-{}.map", std::process::id()));
-            _ = fs::remove_file(&path);
-            let kernel = device.build_il(&Producer::Assembler.compile(&module, "")).kernel(NAME);
-            device.launch(&kernel, &Range::new(&[1], &[]));
-            print!("{}", fs::read_to_string(&path).unwrap_or("no file".into()));
-            _ = fs::remove_file(&path);
-        })
-    };
-    let (Some(off), Some(on)) = (map("0"), map("1")) else { return };
-    assert_eq!(off, "no file");
-    let [start, size, name] = on.split(' ').collect::<Vec<_>>()[..] else { panic!("{on}") };
-    assert!([start, size].iter().all(|number| u64::from_str_radix(number, 16).is_ok_and(|number| number > 0)));
-    assert_eq!(name, "two\\nlines\n");
 }

@@ -22,6 +22,8 @@ struct Arguments {
 
 const SETTINGS: &str = "The driver reads these variables:
   CRANECL_CHECK=1       Check kernels' accesses and barriers as they run
+  CRANECL_CHECK_UNINITIALISED=0
+                        Let checked kernels read local memory that nothing has written
   CRANECL_LOG=1         Print the reason behind each error code
   CRANECL_TRACE=FILE    Write builds and commands as a trace for Perfetto
   CRANECL_PERF_MAP=1    Let perf show kernels by name
