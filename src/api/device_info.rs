@@ -185,7 +185,6 @@ fn arithmetic(query: cl_device_info) -> Option<Info> {
     Some(match query {
         CL_DEVICE_SINGLE_FP_CONFIG => (IEEE | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT).into(),
         CL_DEVICE_DOUBLE_FP_CONFIG | CL_DEVICE_HALF_FP_CONFIG => IEEE.into(),
-        // We vectorise across work-items, so scalar source is best.
         // A work-item is one lane, so programs that size their types by these run best with scalars.
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR
         | CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT

@@ -35,7 +35,6 @@ fn emit(call: &Call) -> Expr {
 }
 
 unsafe extern "C" {
-    #[cfg_attr(target_vendor = "apple", link_name = "__stdoutp")]
     static stdout: *mut libc::FILE;
 }
 
