@@ -37,8 +37,17 @@ fn calls_that_double_at_each_level() {
 
 #[test]
 fn loops_that_nest_too_deeply() {
-    let loops = "for (int i = 0; i < p[1]; i++) ".repeat(600);
-    assert!(refusal(&format!("kernel void k(global int *p) {{ {loops} ++*p; }}")).contains("more than 500 deep"));
+    let loops = "for (int i = 0; i < p[1]; i++) ".repeat(257);
+    assert!(refusal(&format!("kernel void k(global int *p) {{ {loops} ++*p; }}")).contains("more than 256 deep"));
+    assert!(refusal(&chain(200, "({ while (v & 1) while (v & 2) v = f(v); v; })")).contains("more than 256 deep"));
+}
+
+/// Each variable is live round all the loops within its own, which would take minutes to put in SSA form.
+#[test]
+fn gotos_that_nest_too_deeply() {
+    let labels: String = (0..4000).map(|n| format!("int a{n} = 0; l{n}: a{n} += p[1];")).collect();
+    let jumps: String = (0..4000).rev().map(|n| format!("if (p[a{n}]) goto l{n};")).collect();
+    assert!(refusal(&format!("kernel void k(global int *p) {{ {labels} {jumps} }}")).contains("more than 256 deep"));
 }
 
 #[test]

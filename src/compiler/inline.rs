@@ -82,7 +82,7 @@ impl Inliner<'_> {
         };
         let function =
             function.ok_or_else(|| Error::Invalid(format!("error: function '{}' is not defined", id.1)))??;
-        Ok(self.bodies.entry(id.clone()).or_insert(Rc::new(Body::new(function))).clone())
+        Ok(self.bodies.entry(id.clone()).or_insert(Rc::new(Body::within_limits(function)?)).clone())
     }
 
     fn call(&mut self, b: &mut Builder, id: FunctionId, args: &[Value], depth: usize) -> Result<Values, Error> {

@@ -132,7 +132,8 @@ impl Kernel {
         let block_bytes = u32::try_from(end + bounds_bytes)
             .map_err(|_| Error::Limit("a kernel's arguments take over 4 GiB".into()))?;
         let mut inlined = inline(program, index, &arg_offsets, end as u32)?;
-        let checks = is_checked.then(|| Arc::new(check::instrument(&mut inlined, program, index, end as u32)));
+        let checks =
+            is_checked.then(|| check::instrument(&mut inlined, program, index, end as u32)).transpose()?.map(Arc::new);
         let mut body = optimize::prepare(inlined.function, &inlined.objects)?;
         let sub_group_size = info.required_sub_group_size.unwrap_or(DEFAULT_SUB_GROUP_SIZE);
         if inlined.local_bytes > 0 {

@@ -9,7 +9,6 @@ use super::memory::{Region, Source, bounds_words};
 use super::provenance::{Provenance, TRUSTED, origin_of_region};
 use super::taint::{TAINT, Taints};
 use super::{Action, Checks, Site, watch};
-use crate::compiler::Program;
 use crate::compiler::inline::Inlined;
 use crate::compiler::ir::{
     AccessKind, Alignment, Atomic, Binary, Block, Builder, Cast, Condition, Copier, Function, HostFunction, Inst, Op,
@@ -19,17 +18,18 @@ use crate::compiler::objects::Objects;
 use crate::compiler::optimize::Body;
 use crate::compiler::optimize::alias::{Alias, Root};
 use crate::compiler::optimize::slots::accessed_type;
+use crate::compiler::{Error, Program};
 
 const UNALIGNED: Alignment = Alignment { bytes: 1, offset: 0 };
 
 /// Changes the inlined function of the kernel at `index`. Its arguments' bounds will lie at `bounds_offset`.
-pub fn instrument(inlined: &mut Inlined, program: &Program, index: usize, bounds_offset: u32) -> Checks {
+pub fn instrument(inlined: &mut Inlined, program: &Program, index: usize, bounds_offset: u32) -> Result<Checks, Error> {
     // With no table's contents known, a read past the end of one is not folded away.
     let mut objects: Objects = inlined.objects.clone();
     objects.values_mut().for_each(|object| object.contents = None);
     // Unoptimised code keeps its pointers in private variables, where their origins would be lost.
     let function = std::mem::replace(&mut inlined.function, Function::new("", &[], &[]));
-    let body = Body::new(function).with_slots_promoted(&objects);
+    let body = Body::within_limits(function)?.with_slots_promoted(&objects);
     let inert = find_inert(&body);
     let has_local = objects.values().any(|object| object.space == Space::Local);
     let (body, taints) = if has_local { Taints::new(body) } else { (body, Taints::default()) };
@@ -52,7 +52,7 @@ pub fn instrument(inlined: &mut Inlined, program: &Program, index: usize, bounds
         checks,
     };
     inlined.function = rewrite(&body.function, &body.cfg, |copier, b, value| pass.guard(copier, b, value));
-    pass.checks
+    Ok(pass.checks)
 }
 
 /// The stores of what was just loaded from the same place, and the loads that nothing else uses.

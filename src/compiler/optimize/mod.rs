@@ -31,8 +31,8 @@ use super::objects::{Home, Objects};
 const UNROLLING_BUDGET: usize = 60_000;
 /// Each round unrolls one level of loops, or promotes one level of pointers to private variables.
 const MAX_ROUNDS: usize = 12;
-/// Several passes cost the square of the depth.
-const MAX_LOOP_DEPTH: u32 = 500;
+/// Several passes cost the square of the depth, which comes to about 0.2 s here. Clang's braces nest no deeper.
+const MAX_LOOP_DEPTH: u32 = 256;
 
 /// A reducible function in SSA form, with its graph. Each method is a pass, or a few.
 pub struct Body {
@@ -44,6 +44,19 @@ impl Body {
     /// Takes any valid function, with variables or not.
     pub fn new(mut function: Function) -> Body {
         let cfg = reducible::make_reducible(&mut function);
+        Body::from_reducible(function, cfg)
+    }
+
+    /// As [`Body::new`], for a function that has just been lowered or inlined.
+    pub fn within_limits(mut function: Function) -> Result<Body, Error> {
+        let cfg = reducible::make_reducible(&mut function);
+        if cfg.loops.values().any(|data| data.depth > MAX_LOOP_DEPTH) {
+            return Err(Error::Limit(format!("loops are nested more than {MAX_LOOP_DEPTH} deep")));
+        }
+        Ok(Body::from_reducible(function, cfg))
+    }
+
+    fn from_reducible(mut function: Function, cfg: Cfg) -> Body {
         ssa::construct_ssa(&mut function, &cfg);
         sweep::replace_trivial_params(&mut function, &cfg);
         sweep::sweep(&mut function, &cfg);
@@ -136,11 +149,7 @@ impl Body {
 
 /// What is done once for a kernel, after inlining: it leaves scalar values and rotated loops.
 pub fn prepare(inlined: Function, objects: &Objects) -> Result<Body, Error> {
-    let body = Body::new(inlined);
-    if body.cfg.loops.values().any(|data| data.depth > MAX_LOOP_DEPTH) {
-        return Err(Error::Limit(format!("loops are nested more than {MAX_LOOP_DEPTH} deep")));
-    }
-    let mut body = body.with_known_loads(objects).with_slots_promoted(objects);
+    let mut body = Body::within_limits(inlined)?.with_known_loads(objects).with_slots_promoted(objects);
     if let Some(expanded) = copies::expand_copies(&body.function, &body.cfg, &body.alias(objects)) {
         body = Body::new(expanded).with_known_loads(objects).with_slots_promoted(objects);
     }
