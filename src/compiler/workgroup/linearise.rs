@@ -45,7 +45,10 @@ pub fn linearise(divergence: &Divergence) -> Body {
         weights: SecondaryMap::new(),
     };
     pass.weigh_subtrees();
-    pass.capture_loop_results(&mut function);
+    // A user that has left only loops that all leave together must not get a value that differs among them.
+    for is_divergent in [true, false] {
+        pass.capture_loop_results(&mut function, is_divergent);
+    }
     pass.make_variables(&mut function);
     let mut b = Builder::new(function);
     for &block in &cfg.order {
@@ -84,17 +87,23 @@ impl Linearise<'_> {
     }
 
     /// A loop's blocks no longer dominate its exits, so values leave it through variables.
-    fn capture_loop_results(&mut self, function: &mut Function) {
+    fn capture_loop_results(&mut self, function: &mut Function, is_divergent: bool) {
         let (divergence, cfg) = (self.divergence, &self.divergence.body.cfg);
+        if cfg.loops.keys().all(|id| divergence.divergent_loops[id] != is_divergent) {
+            return;
+        }
         let homes = function.homes(cfg);
         let mut last_users = SecondaryMap::<Value, Block>::with_default(Function::ENTRY);
         for &block in &cfg.order {
             function.uses(block).for_each(|value| last_users[value] = block);
         }
-        let leaves_loop = |home: Block, user: Block| cfg.innermost(home).is_some_and(|id| !cfg.contains(id, user));
+        let leaves_loop = |home: Block, user: Block| {
+            cfg.innermost(home).is_some_and(|id| !cfg.contains(id, user))
+                && divergence.leaves_divergent_loop(home, user) == is_divergent
+        };
         for (value, variable) in function.demote(cfg, leaves_loop) {
             let (home, user) = (homes[value], last_users[value]);
-            self.captured[variable] = divergence.leaves_divergent_loop(home, user);
+            self.captured[variable] = is_divergent;
             self.resets[divergence.outside_loops(home, user)].push((variable, function.undef(function.ty(value))));
         }
     }
