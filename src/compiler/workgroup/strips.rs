@@ -1,6 +1,6 @@
-//! Gives a counted loop a main part that all work-items run alike, several trips at a time.
+//! Gives a counted loop a main part that all work-items run alike, perhaps several trips at a time.
 //!
-//! That lets loads along a work-item's own row be made together. And where neighbouring work-items touch
+//! That part needs no mask, and loads along a work-item's own row can be made together. And where neighbouring work-items touch
 //! neighbouring memory, but each trip leaps far, a barrier at the end of each strip moves the loop over
 //! the work-items inside. A barrier only orders work-items, so adding one changes no valid result.
 
@@ -19,8 +19,8 @@ use crate::compiler::optimize::slots::accessed_type;
 use crate::compiler::optimize::unroll::chain_copies;
 use crate::compiler::optimize::{Body, offsets_of, tidy_memory};
 
-/// A longer loop gains too little for five copies of it.
-const MAX_LOOP_SIZE: usize = 64;
+/// A longer loop gains too little for five copies of it, or for two.
+const MAX_LOOP_SIZES: [usize; 2] = [64, 128];
 /// A trip that moves at least this many bytes leaves the prefetcher behind.
 const LEAP: i64 = 1024;
 /// A loop that covers less than this finds its lines still in the cache for the next tile.
@@ -34,6 +34,7 @@ struct Strip {
     distance: Linear,
     reading: Reading,
     is_interchanged: bool,
+    trips: usize,
 }
 
 pub fn strip_loops(mut body: Body, setting: &mut Setting) -> Body {
@@ -43,10 +44,8 @@ pub fn strip_loops(mut body: Body, setting: &mut Setting) -> Body {
     let divergence = Divergence::new(&body, [true; 3]);
     let shapes = Shapes::new(&body, Tile { lanes: 8, rows: 2 }, [0, 1], 1);
     let homes = body.function.homes(&body.cfg);
-    let mut strips: Vec<Strip> =
+    let strips: Vec<Strip> =
         body.cfg.loops.keys().filter_map(|id| consider(&body, id, &homes, &divergence, &shapes, setting)).collect();
-    setting.may_interchange = strips.iter().any(|strip| strip.is_interchanged);
-    strips.retain(|strip| !strip.is_interchanged || setting.tuning.interchanges);
     if !strips.is_empty() {
         let mut owner = SecondaryMap::<Block, Option<Loop>>::new();
         strips
@@ -69,11 +68,11 @@ fn consider(
     homes: &SecondaryMap<Value, Block>,
     divergence: &Divergence,
     shapes: &Shapes,
-    setting: &Setting,
+    setting: &mut Setting,
 ) -> Option<Strip> {
     let (function, cfg) = (&body.function, &body.cfg);
     let parts = Parts::new(function, cfg, id);
-    let is_plain = cfg.loops[id].is_innermost && parts.size() <= MAX_LOOP_SIZE && parts.exits().count() == 1;
+    let is_plain = cfg.loops[id].is_innermost && parts.size() <= MAX_LOOP_SIZES[1] && parts.exits().count() == 1;
     let bound = parts
         .bound(homes)
         .filter(|_| is_plain && !parts.holds(|op| matches!(op, Op::Barrier | Op::SubGroup(_) | Op::CallHost(_))))?;
@@ -115,15 +114,22 @@ fn consider(
             });
         shares_rows |= is_dense && shape.row == Some(0) && setting.grid.bounds()[1] > 1;
     }
-    let is_interchanged =
-        leaps && !shares_rows && cfg.loops[id].depth == 1 && setting.grid.bounds()[0] >= 64 && !setting.may_wait;
-    (is_interchanged || (walks_row && setting.generator.lanes() > 1)).then_some(Strip {
-        id,
-        bound,
-        distance,
-        reading,
-        is_interchanged,
-    })
+    let (is_short, has_lanes) = (parts.size() <= MAX_LOOP_SIZES[0], setting.generator.lanes() > 1);
+    let may_interchange = is_short
+        && leaps
+        && !shares_rows
+        && cfg.loops[id].depth == 1
+        && setting.grid.bounds()[0] >= 64
+        && !setting.may_wait;
+    setting.may_interchange |= may_interchange;
+    let is_interchanged = may_interchange && setting.tuning.interchanges;
+    let ends_apart = shapes.get(function[parts.latch].terminator.operands()[0]).lane.is_none();
+    let trips = if is_interchanged || is_short && walks_row && has_lanes {
+        TRIPS_PER_STRIP
+    } else {
+        (ends_apart && has_lanes && trips.is_none_or(|trips| trips > 2)).then_some(1)?
+    };
+    Some(Strip { id, bound, distance, reading, is_interchanged, trips })
 }
 
 /// How far past its start the counter is sure to get in every work-item, less the last strip's own span.
@@ -150,7 +156,7 @@ fn shared_distance(b: &mut Builder, strip: &Strip, setting: &Setting) -> Value {
         }
     }
     let distance = b.binary_imm(Binary::SMin, distance, 1 << 30);
-    let span = b.binary_imm(Binary::Mul, step, TRIPS_PER_STRIP as i64 - 1);
+    let span = b.binary_imm(Binary::Mul, step, strip.trips as i64 - 1);
     let (distance, zero) = (b.binary(Binary::Sub, distance, span), b.int(Type::I64, 0));
     let distance = b.binary(Binary::SMax, distance, zero);
     let distance = b.select(is_tame, distance, zero);
@@ -161,10 +167,10 @@ fn add_main_loop(body: &mut Body, strip: &Strip, setting: &Setting) {
     let parts = Parts::new(&body.function, &body.cfg, strip.id);
     let (preheader, header, latch, entry) = (parts.preheader, parts.header, parts.latch, parts.entry.clone());
     let (function, counter) = (&mut body.function, strip.bound.counter);
-    let clones = [(); TRIPS_PER_STRIP].map(|()| function.clone_blocks(body.cfg.blocks_of(strip.id)));
-    let copies = clones.each_ref().map(|clones| (clones.block(header), clones.block(latch)));
+    let clones = (0..strip.trips).map(|_| function.clone_blocks(body.cfg.blocks_of(strip.id)));
+    let copies: Vec<(Block, Block)> = clones.map(|clones| (clones.block(header), clones.block(latch))).collect();
     chain_copies(function, &copies);
-    let (last_header, last_latch) = copies[TRIPS_PER_STRIP - 1];
+    let (last_header, last_latch) = copies[strip.trips - 1];
     function.retarget(last_latch, last_header, header);
     let rest = function.split_block(last_latch, function[last_latch].insts.len());
     let back = function[rest]
@@ -213,7 +219,7 @@ fn add_main_loop(body: &mut Body, strip: &Strip, setting: &Setting) {
         if strip.is_interchanged {
             b.emit(Op::Barrier, Type::VOID, &[]);
         }
-        let span = b.binary_imm(Binary::Mul, counter.step, TRIPS_PER_STRIP as i64);
+        let span = b.binary_imm(Binary::Mul, counter.step, strip.trips as i64);
         let next = b.binary_no_wrap(Binary::Add, NoWrap::BOTH, passed, span);
         let again = b.compare(Condition::SLt, next, distance);
         b.terminate(Terminator::Branch(again, [edge(&back, next), rest.into()]));
