@@ -89,10 +89,11 @@ fn consider(body: &Body, id: Loop, shapes: &Shapes, budget: u32) -> Option<Distr
     let mut batches: Vec<Params> = Vec::new();
     for index in 0..params.len() {
         let needed = closed(1 << index) | shared;
+        if batches.iter().any(|&batch| batch | needed == batch) {
+            continue;
+        }
         match batches.last_mut() {
-            Some(batch) if registers((*batch | needed) & !shared) <= fill || *batch | needed == *batch => {
-                *batch |= needed
-            }
+            Some(batch) if registers((*batch | needed) & !shared) <= fill => *batch |= needed,
             _ => batches.push(needed),
         }
     }
