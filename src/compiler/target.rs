@@ -27,7 +27,13 @@ impl Generator {
         }
     }
 
-    /// How many 32-bit lanes a register holds. No vector given to the generator has fewer lanes.
+    /// Whether it takes vectors of half of [`Generator::lanes`], which suit 64-bit lanes. None may be loaded or stored
+    /// in lanes under 32 bits.
+    pub fn takes_short_vectors(self) -> bool {
+        matches!(self, Generator::Avx2 | Generator::Avx512)
+    }
+
+    /// How many 32-bit lanes a register holds. Only a short vector has fewer.
     pub fn lanes(self) -> u8 {
         match self {
             Generator::Scalar => 1,

@@ -71,7 +71,23 @@ impl Model<'_> {
             .chain([&value])
             .map(|&value| function.ty(value).bits())
             .max();
-        f32::from(tile.lanes) / f32::from(self.generator.lanes()) * if widest == Some(64) { 2.0 } else { 1.0 }
+        let registers =
+            f32::from(tile.lanes) / f32::from(self.generator.lanes()) * if widest == Some(64) { 2.0 } else { 1.0 };
+        registers.max(1.0)
+    }
+
+    /// Whether most of the arithmetic is on 64-bit lanes.
+    pub fn is_mostly_wide(&self) -> bool {
+        let function = self.function();
+        let is_arithmetic = |&value: &Value| {
+            function[value].op.is_pure() && self.shapes.get(value).lane.is_none() && !self.is_address_part(value)
+        };
+        let vote = |value: Value| match function.ty(value).bits() {
+            1 => 0,
+            64 => 1,
+            _ => -2,
+        };
+        function.insts(&self.body.cfg.order).filter(is_arithmetic).map(vote).sum::<i32>() > 0
     }
 
     /// Whether an access will compute this itself, from a base and an index of 32 bits.

@@ -8,7 +8,7 @@ use super::linearise::{linearise, split_mixed_exits};
 use super::records::Records;
 use super::shapes::{Shapes, Tile};
 use super::{Setting, Width};
-use crate::compiler::ir::{Op, Type};
+use crate::compiler::ir::{Op, Type, Value};
 use crate::compiler::optimize::Body;
 use crate::compiler::optimize::loops::Parts;
 use crate::compiler::optimize::waits::may_wait;
@@ -60,6 +60,13 @@ fn nesting(body: &Body) -> usize {
         most = most.max(waiting.len().max(cfg.depth(block) as usize));
     }
     most
+}
+
+fn has_narrow_access(Body { function, cfg }: &Body) -> bool {
+    let is_narrow = |&part: &Value| matches!(function.ty(part).bits(), 8 | 16);
+    function
+        .insts(&cfg.order)
+        .any(|value| !function[value].op.is_pure() && function[value].args.iter().chain([&value]).any(is_narrow))
 }
 
 /// Plans for `body`, which is the `region` or its interior. At most `extent` work-items along axes 0 and 1 have
@@ -116,6 +123,12 @@ pub fn choose(region: &Body, body: &Body, setting: &Setting, extent: [u32; 2]) -
             ranked.push((tile, estimate.cycles * filled + leftover * 1.3 * (1.0 - filled)));
         }
     }
+    // The edges run in the same short vectors, so all of the region must allow them.
+    if setting.generator.takes_short_vectors() && model.is_mostly_wide() && !has_narrow_access(region) {
+        let tile = Tile { lanes: least / 2, rows: 1 };
+        let filled = (extent[0] as f32 / extent[0].next_multiple_of(tile.lanes.into()) as f32).powi(2);
+        ranked.push((tile, model.estimate(tile).cycles / filled));
+    }
     // Only the data can tell how long lanes wait in a loop for the slowest.
     let asks_any = |id| Parts::new(&linearised.function, &linearised.cfg, id).holds(|op| op == Op::AnyItem);
     let doubt = if linearised.cfg.loops.keys().any(asks_any) { 3.0 * DOUBT } else { DOUBT };
@@ -123,7 +136,13 @@ pub fn choose(region: &Body, body: &Body, setting: &Setting, extent: [u32; 2]) -
     let alternatives =
         setting.tuning.width.neighbours().into_iter().filter(|&width| pick(&ranked, width, doubt) != tile).collect();
     let reason = if tile.lanes == 1 { "vectors were estimated to be no quicker" } else { "" };
-    Plan { tile, least_lanes: least, linearised: (tile.lanes > 1).then_some(linearised), alternatives, reason }
+    Plan {
+        tile,
+        least_lanes: least.min(tile.lanes),
+        linearised: (tile.lanes > 1).then_some(linearised),
+        alternatives,
+        reason,
+    }
 }
 
 fn pick(ranked: &[(Tile, f32)], width: Width, doubt: f32) -> Tile {

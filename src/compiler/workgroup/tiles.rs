@@ -43,7 +43,7 @@ pub fn emit_tiles(b: &mut Builder, body: &Body, place: Place, may_be_parked: boo
         return plan.alternatives;
     };
 
-    let least = Tile { lanes: plan.least_lanes.min(tile.lanes), rows: 1 };
+    let least = Tile { lanes: plan.least_lanes, rows: 1 };
     xs[0] = b.binary_imm(Binary::And, xs[0], -i64::from(least.lanes));
     let general = |b: &mut Builder, x: Value, y: Value, z: Value| {
         if tile == Tile::SINGLE {

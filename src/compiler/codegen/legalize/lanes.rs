@@ -52,6 +52,15 @@ impl Legalizer<'_> {
         halves.chunks(2).map(|pair| self.emit(Op::Join, ty.with_lanes(ty.lanes * 2), pair)).collect()
     }
 
+    /// Joins pieces until they have the type of a part. A short vector's last join is with itself.
+    pub(super) fn join_up(&mut self, mut pieces: Parts, part: Type) -> Parts {
+        while self.b.ty(pieces[0]) != part {
+            pieces.resize(pieces.len().max(2), pieces[0]);
+            pieces = self.join_pairs(&pieces);
+        }
+        pieces
+    }
+
     pub(super) fn extract(&mut self, a: Value, lane: u8) -> Value {
         let ty = self.b.ty(a);
         if let Some(bits) = self.b.lane_bits(a, lane.into()) {

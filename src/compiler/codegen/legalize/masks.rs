@@ -106,6 +106,7 @@ impl Legalizer<'_> {
             let placed = self.imm(Binary::Shl, bits, index * u64::from(lanes));
             all = self.binary(Binary::Or, all, placed);
         }
-        all
+        let ty = self.source.ty(mask);
+        if self.is_short(ty) { self.imm(Binary::And, all, (1 << ty.lanes) - 1) } else { all }
     }
 }

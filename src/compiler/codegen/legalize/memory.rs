@@ -46,7 +46,7 @@ impl Legalizer<'_> {
     }
 
     fn can_mask(&self, ty: Type) -> bool {
-        self.can_gather(ty) || self.features.mask_registers
+        (self.can_gather(ty) || self.features.mask_registers) && !self.is_short(ty)
     }
 
     /// The same access, `bytes` further on.
@@ -60,6 +60,10 @@ impl Legalizer<'_> {
     /// Reads consecutive lanes. `masks` has a part for each part of the result, or is empty.
     fn read(&mut self, ty: Type, address: Value, access: Access, masks: &[Value]) -> Parts {
         let part = self.part_type(ty, false);
+        if self.is_short(ty) {
+            let half = self.emit(Op::Load(access), ty, &[address]);
+            return self.join_pairs(&[half; 2]);
+        }
         let in_memory = stored(ty).with_lanes(part.lanes);
         let read = |index: u8| {
             let (address, access) = self.advance(address, access, u32::from(index) * in_memory.bytes());
@@ -80,7 +84,7 @@ impl Legalizer<'_> {
             return self.write(Type::I32, address, access, &packed, &[]);
         }
         for (index, &part) in parts.iter().enumerate() {
-            let part = self.cast(Cast::Truncate, stored(ty), part);
+            let part = if self.is_short(ty) { self.half(part, 0) } else { self.cast(Cast::Truncate, stored(ty), part) };
             let (address, access) = self.advance(address, access, index as u32 * self.b.ty(part).bytes());
             let args: Parts = [address, part].into_iter().chain(masks.get(index).copied()).collect();
             self.emit(Op::Store(access), Type::VOID, &args);
@@ -277,8 +281,8 @@ impl Legalizer<'_> {
                 let args: Parts = [base, indices].into_iter().chain(masks.get(number).copied()).collect();
                 self.emit(Op::Gather(access, scale), piece, &args)
             };
-            let pieces: Parts = indices.iter().enumerate().map(gather).collect();
-            return if piece == part { pieces } else { self.join_pairs(&pieces) };
+            let pieces = indices.iter().take(ty.lanes.div_ceil(piece.lanes).into()).enumerate().map(gather).collect();
+            return self.join_up(pieces, part);
         }
         let indexed = self.indexed(base, indices, scale);
         let full = |this: &mut Self| {
@@ -353,26 +357,27 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn load_pieces(&mut self, ty: Type, access: Access, addresses: &[Value]) -> Parts {
-        let piece = ty.with_lanes(ty.lanes / addresses.len() as u8);
-        let mut parts = Parts::new();
+        let (piece, mut parts) = (ty.with_lanes(ty.lanes / addresses.len() as u8), Parts::new());
         for &address in addresses {
             let address = self.scalar(address);
-            parts.extend(self.read(piece, address, access, &[]));
+            if self.features.lanes == 1 {
+                parts.extend(self.read(piece, address, access, &[]));
+            } else {
+                parts.push(self.emit(Op::Load(access), piece, &[address]));
+            }
         }
-        while self.b.ty(parts[0]) != self.part_type(ty, false) {
-            parts = self.join_pairs(&parts);
-        }
-        parts
+        self.join_up(parts, self.part_type(ty, false))
     }
 
     pub(super) fn store_pieces(&mut self, access: Access, value: Value, addresses: &[Value]) {
-        let mut parts = self.get(value);
-        while parts.len() < addresses.len() {
+        let (ty, mut parts) = (self.source.ty(value), self.get(value));
+        let lanes = ty.lanes / addresses.len() as u8;
+        while self.b.ty(parts[0]).lanes > lanes {
             parts = self.halves(&parts);
         }
-        for (&address, piece) in addresses.iter().zip(parts.chunks(parts.len() / addresses.len())) {
+        for (&address, piece) in addresses.iter().zip(parts.chunks((lanes / self.b.ty(parts[0]).lanes).into())) {
             let address = self.scalar(address);
-            self.write(self.source.ty(value), address, access, piece, &[]);
+            self.write(ty.lane(), address, access, piece, &[]);
         }
     }
 

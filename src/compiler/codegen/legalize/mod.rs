@@ -7,6 +7,8 @@
 //!   in [`halfwords`].
 //! - A mask has the lanes of a whole register, so their number tells the width that it selects.
 //! - Part of a register is only cast, joined, packed, extracted from, or moved to and from memory.
+//! - A *short* vector, with half the lanes of a register, fills its part twice over. The source makes no narrow
+//!   access to one.
 //! - No divisor makes the hardware trap, and no value is `Undef`.
 
 mod convert;
@@ -134,7 +136,7 @@ pub fn legalize(source: &Function, generator: Generator) -> Function {
         }
         for &param in &data.params {
             let ty = this.part_type(source.ty(param), this.wide_masks.contains(&param));
-            let count = source.ty(param).lanes / ty.lanes;
+            let count = source.ty(param).lanes.div_ceil(ty.lanes);
             this.parts[param] = (0..count).map(|_| this.param(blocks[block].first, ty)).collect();
         }
     }
@@ -170,7 +172,21 @@ impl Legalizer<'_> {
     fn part_type(&self, ty: Type, wide: bool) -> Type {
         let scalar = if matches!(ty.bits(), 8 | 16) { Scalar::I32 } else { ty.scalar };
         let halved = ty.bits() == 64 || ty.is_bool() && wide;
-        Type { scalar, lanes: (self.features.lanes >> u8::from(halved)).clamp(1, ty.lanes) }
+        Type { scalar, lanes: if ty.is_vector() { (self.features.lanes >> u8::from(halved)).max(1) } else { 1 } }
+    }
+
+    fn is_short(&self, ty: Type) -> bool {
+        ty.lanes < self.part_type(ty, false).lanes
+    }
+
+    /// Changes the width of the lanes of a value of this type. Two parts of 64-bit lanes go with one of 32-bit ones,
+    /// even where the value has only enough for one.
+    fn resized(&mut self, ty: Type, parts: &[Value], resize: impl FnOnce(&mut Self, &[Value]) -> Parts) -> Parts {
+        if !self.is_short(ty.with_scalar(Scalar::I32)) {
+            return resize(self, parts);
+        }
+        let count = self.features.lanes / self.b.ty(parts[0]).lanes;
+        Parts::from_elem(resize(self, &Parts::from_elem(parts[0], count.into()))[0], 1)
     }
 
     /// The parts of a value of the source, with a mask in the width that it is kept in.
@@ -183,15 +199,21 @@ impl Legalizer<'_> {
         let (source, ty) = (self.source, self.source.ty(value));
         let part = self.part_type(ty, wide);
         match source[value].op {
-            Op::Lanes(list) => {
-                source.lists[list].chunks(part.lanes.into()).map(|bits| self.b.lanes(part, |lane| bits[lane])).collect()
-            }
-            Op::Const(_) | Op::Undef => {
-                Parts::from_elem(self.b.constant(part, source.bits(value).unwrap_or(0)), (ty.lanes / part.lanes).into())
-            }
+            Op::Lanes(list) => source.lists[list]
+                .chunks(part.lanes.into())
+                .map(|bits| self.b.lanes(part, |lane| bits[lane % bits.len()]))
+                .collect(),
+            Op::Const(_) | Op::Undef => Parts::from_elem(
+                self.b.constant(part, source.bits(value).unwrap_or(0)),
+                ty.lanes.div_ceil(part.lanes).into(),
+            ),
             _ => {
                 let parts = self.parts[value].clone();
-                if self.b.ty(parts[0]) == part { parts } else { self.resize_mask(&parts, part) }
+                if self.b.ty(parts[0]) == part {
+                    parts
+                } else {
+                    self.resized(ty, &parts, |this, parts| this.resize_mask(parts, part))
+                }
             }
         }
     }
@@ -242,23 +264,27 @@ impl Legalizer<'_> {
             }
             Op::Cast(cast) => {
                 let parts = self.get_as(args[0], ty.bits() == 64);
-                self.convert(cast, source.ty(args[0]).lane(), ty.lane(), &parts)
+                self.resized(ty, &parts, |this, parts| this.convert(cast, source.ty(args[0]).lane(), ty.lane(), parts))
             }
             Op::Load(access) => self.load(ty, access, args[0], source.mask(value)),
             Op::Gather(access, scale) => self.gather(ty, access, scale, args[0], args[1], source.mask(value)),
             Op::LoadPieces(access) => self.load_pieces(ty, access, args),
             Op::Splat => {
                 let (scalar, lanes) = (self.scalar(args[0]), self.part_type(ty, wide).lanes);
-                Parts::from_elem(self.splat(scalar, lanes), (ty.lanes / lanes).into())
+                Parts::from_elem(self.splat(scalar, lanes), ty.lanes.div_ceil(lanes).into())
             }
             Op::Pack => {
-                let scalars: Vec<Value> = args.iter().map(|&arg| self.scalar(arg)).collect();
-                scalars.chunks(self.part_type(ty, wide).lanes.into()).map(|lanes| self.pack(lanes)).collect()
+                let lanes = usize::from(self.part_type(ty, wide).lanes);
+                let scalars: Vec<Value> =
+                    args.iter().cycle().take(lanes.max(args.len())).map(|&arg| self.scalar(arg)).collect();
+                scalars.chunks(lanes).map(|lanes| self.pack(lanes)).collect()
             }
             Op::Shuffle(list) => {
                 let mut parts = self.get_as(args[0], wide);
                 parts.extend(self.get_as(args[1], wide));
-                self.shuffle_parts(&parts, &source.lists[list])
+                let (lanes, held) = (u64::from(ty.lanes), ty.lanes.max(self.b.ty(parts[0]).lanes));
+                let pattern = source.lists[list].iter().map(|lane| lane / lanes * u64::from(held) + lane % lanes);
+                self.shuffle_parts(&parts, &pattern.cycle().take(held.into()).collect::<Vec<u64>>())
             }
             Op::Permute => {
                 let (parts, indices) = (self.get_as(args[0], false), self.get(args[1]));

@@ -3,7 +3,8 @@
 use memmap2::MmapMut;
 
 use super::{
-    Case, GLOBAL, INTEGERS, Random, STORABLE, STRIDE, call, compile, generators, interpret, runnable_generators, shapes,
+    Case, GLOBAL, INTEGERS, Random, STORABLE, STRIDE, call, can_move, compile, generators, interpret,
+    runnable_generators, shapes,
 };
 use crate::compiler::ir::{Access, AccessKind, Atomic, Binary, Condition, Function, Op, Scalar, Space, Type, Value};
 use crate::compiler::target::Generator;
@@ -31,8 +32,8 @@ impl Fenced {
 
 /// A function of the address of `[mask, indices, data, result]`, each in 64-bit lanes, and of a base address.
 /// It loads the active lanes into the result, and then stores the data over them.
-fn exchange(ty: Type, access: Access, index: Option<Type>) -> Function {
-    let mut case = Case::new(0);
+fn exchange(generator: Generator, ty: Type, access: Access, index: Option<Type>) -> Function {
+    let mut case = Case::new(generator, 0);
     let (table, base) = (case.b.params()[0], case.b.params()[1]);
     let [flags, indices, data] = [Type::I64, Type::I64, ty].map(|lane| case.input(lane.with_lanes(ty.lanes)));
     let (mask, scale) = (case.b.compare_imm(Condition::Ne, flags, 0), ty.lane().bytes() as u8);
@@ -52,7 +53,7 @@ fn exchange(ty: Type, access: Access, index: Option<Type>) -> Function {
 
 fn check_exchange(generator: Generator, ty: Type, space: Space, index: Option<Type>, fenced: &mut Fenced) {
     let (lanes, size, mut random) = (usize::from(ty.lanes), ty.lane().bytes() as usize, Random(ty.bytes().into()));
-    let function = exchange(ty, Access::plain(space).at(-24), index);
+    let function = exchange(generator, ty, Access::plain(space).at(-24), index);
     let code = compile(function.clone(), generator).unwrap();
     let padding = if space == Space::Local { 256 } else { 0 };
     let (start, count) = (fenced.bytes().as_ptr() as u64 + padding, ((REGION - 2 * padding as usize) / size) as i64);
@@ -89,6 +90,9 @@ fn inactive_lanes_touch_nothing() {
     let mut fenced = Fenced::new();
     for (generator, lanes) in shapes(&[4, 8, 64]) {
         for ty in [Type::I8, Type::F16, Type::I32, Type::F64].map(|ty| ty.with_lanes(lanes)) {
+            if !can_move(generator, ty) {
+                continue;
+            }
             for index in [None, Some(Type::I32), Some(Type::I64)] {
                 check_exchange(generator, ty, Space::Global, index, &mut fenced);
             }
@@ -107,8 +111,8 @@ fn cell(case: &mut Case, ty: Type) -> Value {
 #[test]
 fn unmasked_accesses_reach_the_right_bytes() {
     for (seed, (generator, lanes)) in (0..).zip(shapes(&[4, 8, 32])) {
-        let mut case = Case::new(seed);
-        for ty in STORABLE.map(|ty| ty.with_lanes(lanes)) {
+        let mut case = Case::new(generator, seed);
+        for ty in STORABLE.map(|ty| ty.with_lanes(lanes)).into_iter().filter(|&ty| can_move(generator, ty)) {
             let (table, data, scale) = (cell(&mut case, ty), case.input(ty), ty.lane().bytes() as u8);
             for index in [Scalar::I32, Scalar::I64] {
                 let indices = case.input(ty.with_scalar(index));
@@ -125,14 +129,14 @@ fn unmasked_accesses_reach_the_right_bytes() {
                 case.output(loaded);
             }
         }
-        case.check(generator, 4);
+        case.check(4);
     }
 }
 
 #[test]
 fn streaming_stores_arrive() {
     for generator in runnable_generators() {
-        let (mut case, mut fenced) = (Case::new(0), Fenced::new());
+        let (mut case, mut fenced) = (Case::new(generator, 0), Fenced::new());
         let data = case.input(Type::I32.with_lanes(16));
         case.b.store(case.b.params()[1], data, Access { kind: AccessKind::Streaming, ..GLOBAL });
         let bytes: Vec<u8> = (1..=64).collect();
@@ -153,7 +157,7 @@ fn atomics_give_the_old_value_and_leave_the_new() {
     let mut all: Vec<(Atomic, Type)> = on_integers.flat_map(|atomic| INTEGERS.map(|ty| (atomic, ty))).collect();
     all.extend(on_floats.into_iter().flatten().chain(STORABLE.map(|ty| (Atomic::Exchange, ty))));
     for generator in generators() {
-        let mut case = Case::new(0);
+        let mut case = Case::new(generator, 0);
         for (&(atomic, ty), used) in all.iter().flat_map(|each| [(each, false), (each, true)]) {
             let mut args = vec![cell(&mut case, ty), case.operand(ty)];
             args.extend((atomic == Atomic::CompareExchange).then(|| case.operand(ty)));
@@ -163,14 +167,14 @@ fn atomics_give_the_old_value_and_leave_the_new() {
             }
         }
         case.emit(Op::Fence, Type::VOID, &[]);
-        case.check(generator, 30);
+        case.check(30);
     }
 }
 
 #[test]
 fn atomics_lose_no_update() {
     for generator in runnable_generators() {
-        let mut case = Case::new(0);
+        let mut case = Case::new(generator, 0);
         let (b, ones) = (&mut case.b, [(Binary::Add, Type::I64, 1), (Binary::FAdd, Type::F64, 1f64.to_bits())]);
         let [start, end, step] = [0, 50_000, 1].map(|number| b.int(Type::I32, number));
         b.for_range(start, end, step, |b, _| {

@@ -28,10 +28,15 @@ fn shapes(lanes: &[u8]) -> impl Iterator<Item = (Generator, u8)> {
         Generator::Scalar => (lanes <= 8).then_some(lanes),
         Generator::Cranelift => (lanes >= 4).then_some(lanes),
         _ if lanes == 1 => Some(1),
-        _ => (lanes >= 8).then(|| (lanes / 8 * generator.lanes()).min(Type::MAX_LANES)),
+        _ => Some((lanes / 4 * (generator.lanes() / 2)).min(Type::MAX_LANES)),
     };
     generators()
         .flat_map(move |generator| lanes.iter().filter_map(move |&lanes| Some((generator, taken(generator, lanes)?))))
+}
+
+/// Whether a generator can load and store this type.
+fn can_move(generator: Generator, ty: Type) -> bool {
+    ty.bits() >= 32 || !ty.is_vector() || ty.lanes >= generator.lanes()
 }
 
 fn call(code: &Code, [a, b]: [u64; 2]) {
@@ -77,6 +82,7 @@ impl Random {
 
 /// A function of the addresses of its inputs and of its outputs.
 struct Case {
+    generator: Generator,
     b: Builder,
     random: Random,
     inputs: Vec<Type>,
@@ -87,9 +93,9 @@ struct Case {
 const STRIDE: usize = 8 * Type::MAX_LANES as usize;
 
 impl Case {
-    fn new(seed: u64) -> Case {
+    fn new(generator: Generator, seed: u64) -> Case {
         let b = Builder::new(Function::new("case", &[Type::PTR; 2], &[]));
-        Case { b, random: Random(seed), inputs: Vec::new(), outputs: Vec::new() }
+        Case { generator, b, random: Random(seed), inputs: Vec::new(), outputs: Vec::new() }
     }
 
     fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
@@ -103,6 +109,11 @@ impl Case {
             let args = [self.input(compared), self.input(compared)];
             let condition = self.random.pick(&operations::INTEGER_CONDITIONS);
             return self.emit(Op::Compare(condition), ty, &args);
+        }
+        if !can_move(self.generator, ty) {
+            let word = self.input(ty.with_scalar(Scalar::I32));
+            let bits = self.emit(Op::Cast(Cast::Truncate), ty.as_int(), &[word]);
+            return self.b.cast(Cast::Bits, ty, bits);
         }
         self.inputs.push(ty);
         let access = GLOBAL.at(((self.inputs.len() - 1) * STRIDE) as i32);
@@ -127,6 +138,11 @@ impl Case {
     }
 
     fn output(&mut self, mut value: Value) {
+        if !self.b.ty(value).is_bool() && !can_move(self.generator, self.b.ty(value)) {
+            let is_float = self.b.ty(value).is_float();
+            let (cast, to) = if is_float { (Cast::Float, Scalar::F32) } else { (Cast::ZeroExtend, Scalar::I32) };
+            value = self.emit(Op::Cast(cast), self.b.ty(value).with_scalar(to), &[value]);
+        }
         self.outputs.push(value);
         let ty = self.b.ty(value);
         if ty.is_bool() {
@@ -136,7 +152,8 @@ impl Case {
         self.emit(Op::Store(access), Type::VOID, &[self.b.params()[1], value]);
     }
 
-    fn check(mut self, generator: Generator, runs: usize) {
+    fn check(mut self, runs: usize) {
+        let generator = self.generator;
         self.b.ret(&[]);
         let function = self.b.finish();
         verify(&function).unwrap();

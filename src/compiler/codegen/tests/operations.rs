@@ -49,8 +49,8 @@ pub fn lanewise() -> Vec<Signature> {
 
 #[test]
 fn lanewise_operations_match_their_definition() {
-    for (seed, (generator, lanes)) in (0..).zip(shapes(&[1, 8])) {
-        let mut case = Case::new(seed);
+    for (seed, (generator, lanes)) in (0..).zip(shapes(&[1, 4, 8])) {
+        let mut case = Case::new(generator, seed);
         for (op, ty, types) in lanewise() {
             for operand in [Case::input, Case::operand, Case::operand] {
                 let args: Vec<Value> = types.iter().map(|ty| operand(&mut case, ty.with_lanes(lanes))).collect();
@@ -58,7 +58,7 @@ fn lanewise_operations_match_their_definition() {
                 case.output(result);
             }
         }
-        case.check(generator, if lanes == 1 { 60 } else { 20 });
+        case.check(if lanes == 1 { 60 } else { 20 });
     }
 }
 
@@ -85,7 +85,7 @@ fn pattern(case: &mut Case, lanes: usize) -> Vec<u64> {
 #[test]
 fn lanes_move_as_defined() {
     for (seed, (generator, lanes)) in (0..).zip(shapes(&[4, 8, 16, 32, 64])) {
-        let mut case = Case::new(seed);
+        let mut case = Case::new(generator, seed);
         for ty in [Type::BOOL, Type::I8, Type::I32, Type::F32, Type::I64, Type::F64].map(|ty| ty.with_lanes(lanes)) {
             for _ in 0..if lanes <= generator.lanes().max(8) && ty.is_float() { 100 } else { 3 } {
                 let (pattern, args) = (pattern(&mut case, lanes.into()), [case.operand(ty), case.operand(ty)]);
@@ -114,6 +114,6 @@ fn lanes_move_as_defined() {
                 case.output(result);
             }
         }
-        case.check(generator, 4);
+        case.check(4);
     }
 }

@@ -101,8 +101,9 @@ fn random_programs_match_the_interpreter() {
     let mut signatures = lanewise();
     // The bits of a NaN may differ.
     signatures.retain(|(op, ty, _)| *op != Op::Cast(Cast::Bits) || ty.is_float());
-    for (seed, (generator, lanes)) in (0..).zip(shapes(&[4, 8, 8, 8, 8, 8, 16, 16, 32, 64])) {
-        let mut writer = Writer { case: Case::new(seed), signatures: signatures.clone(), lanes, live: Vec::new() };
+    for (seed, (generator, lanes)) in (0..).zip(shapes(&[4, 4, 4, 8, 8, 8, 8, 8, 16, 16, 32, 64])) {
+        let mut writer =
+            Writer { case: Case::new(generator, seed), signatures: signatures.clone(), lanes, live: Vec::new() };
         // A few operations, so that they often feed one another.
         let types = [(); 2].map(|()| writer.case.random.pick(&super::STORABLE));
         let is_chosen = |ty: &Type| ty.is_bool() || types.contains(ty);
@@ -115,7 +116,7 @@ fn random_programs_match_the_interpreter() {
                 case.output(value);
             }
         }
-        case.check(generator, 4);
+        case.check(4);
     }
 }
 
@@ -127,7 +128,8 @@ fn a_long_loop_body_keeps_its_meaning() {
         *op != Op::Cast(Cast::Bits) && args.iter().chain([ty]).all(|ty| ty.is_bool() || ty.bits() == 32)
     });
     for (seed, (generator, lanes)) in (0..).zip(shapes(&[8, 16, 32, 64])) {
-        let mut writer = Writer { case: Case::new(seed), signatures: signatures.clone(), lanes, live: Vec::new() };
+        let mut writer =
+            Writer { case: Case::new(generator, seed), signatures: signatures.clone(), lanes, live: Vec::new() };
         let ty = Type::I32.with_lanes(lanes);
         let (first, cell) = (writer.case.input(ty), writer.case.b.params()[1]);
         writer.case.output(first);
@@ -143,7 +145,7 @@ fn a_long_loop_body_keeps_its_meaning() {
             }
         });
         writer.case.output(last);
-        writer.case.check(generator, 3);
+        writer.case.check(3);
     }
 }
 
@@ -151,7 +153,7 @@ fn a_long_loop_body_keeps_its_meaning() {
 #[test]
 fn a_call_leaves_the_scratch_area_alone() {
     for (generator, lanes) in shapes(&[32]) {
-        let mut writer = Writer { case: Case::new(0), signatures: Vec::new(), lanes, live: Vec::new() };
+        let mut writer = Writer { case: Case::new(generator, 0), signatures: Vec::new(), lanes, live: Vec::new() };
         writer.live.push(writer.case.input(Type::I64));
         writer.repeat(|Writer { case, .. }| {
             let [vector, indices] = [Type::I64, Type::I32].map(|ty| case.input(ty.with_lanes(lanes)));
@@ -166,7 +168,7 @@ fn a_call_leaves_the_scratch_area_alone() {
             let sum = case.b.binary(Binary::Add, result, term);
             case.output(sum);
         });
-        writer.case.check(generator, 3);
+        writer.case.check(3);
     }
 }
 
@@ -174,7 +176,7 @@ fn a_call_leaves_the_scratch_area_alone() {
 #[test]
 fn idioms_keep_their_meaning() {
     for (seed, (generator, lanes)) in (0..).zip(shapes(&[1, 8, 16])) {
-        let mut case = Case::new(seed);
+        let mut case = Case::new(generator, seed);
         for ty in super::INTEGERS.map(|ty| ty.with_lanes(lanes)) {
             let ([x, y], [m, n]) =
                 ([ty; 2].map(|ty| case.input(ty)), [Type::BOOL.with_lanes(lanes); 2].map(|ty| case.input(ty)));
@@ -212,7 +214,7 @@ fn idioms_keep_their_meaning() {
                 case.output(result);
             }
         }
-        case.check(generator, 20);
+        case.check(20);
     }
 }
 
@@ -261,20 +263,20 @@ fn narrow_arithmetic_keeps_its_meaning() {
         }
     }
     for (seed, (generator, lanes)) in (0..).zip(shapes(&[16, 16, 32])) {
-        let mut case = Case::new(seed);
+        let mut case = Case::new(generator, seed);
         for depth in (0..4).cycle().take(400) {
             let value = expression(&mut case, Type::I32.with_lanes(lanes), depth);
             let stored = case.b.resize(case.random.pick(&[Type::I8, Type::I16]), value, false);
             case.output(stored);
         }
-        case.check(generator, 3);
+        case.check(3);
     }
 }
 
 #[test]
 fn vectors_are_multiplied_by_constants() {
     for (generator, lanes) in shapes(&[8]) {
-        let mut case = Case::new(0);
+        let mut case = Case::new(generator, 0);
         for ty in super::INTEGERS.map(|ty| ty.with_lanes(lanes)) {
             for factor in (-9..=17).chain([24, 255, i32::MAX.into(), i64::MIN, i64::MAX, 3 << 40]) {
                 let args = [case.input(ty), case.b.int(ty, factor)];
@@ -282,16 +284,16 @@ fn vectors_are_multiplied_by_constants() {
                 case.output(product);
             }
         }
-        case.check(generator, 3);
+        case.check(3);
     }
 }
 
 #[test]
 fn a_frame_may_span_pages() {
     for generator in generators() {
-        let mut case = Case::new(0);
+        let mut case = Case::new(generator, 0);
         let inputs: Vec<Value> = (0..50).map(|_| case.input(Type::I64.with_lanes(32))).collect();
         inputs.into_iter().for_each(|input| case.output(input));
-        case.check(generator, 1);
+        case.check(1);
     }
 }
