@@ -30,7 +30,12 @@ pub fn choose_axes(body: &Body, setting: &Setting) -> Option<(Body, Grid)> {
     };
     let candidates = (0..3).filter(|&axis| bounds[axis as usize] > 1).map(|axis| (axis, cycles(axis)));
     let first = candidates.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(axis, _)| axis);
-    let mut axes = [0, 1, 2];
+    with_first_axis(body, setting, first)
+}
+
+/// The same, for the order that puts this axis along the lanes.
+pub fn with_first_axis(body: &Body, setting: &Setting, first: u8) -> Option<(Body, Grid)> {
+    let (bounds, mut axes) = (setting.grid.bounds(), [0, 1, 2]);
     axes.sort_by_key(|&axis| (axis != first, bounds[axis as usize] == 1));
     if axes == [0, 1, 2] {
         return None;

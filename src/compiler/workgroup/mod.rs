@@ -4,6 +4,7 @@ mod axes;
 mod bounds;
 mod cost;
 mod cuts;
+mod deal;
 mod defer;
 mod distribute;
 mod divergence;
@@ -178,7 +179,11 @@ fn fitting_generator(best: Generator, grid: &Grid, sub_group: Option<u32>, tunin
 pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
     let (body, deferred) = defer::defer_atomics(body, setting);
     let mut body = spread::spread_loop(body, setting);
-    if let Some(reordered) = axes::choose_axes(&body, setting) {
+    let reordered = match deal::deal_loop(&body, setting) {
+        Some((dealt, axis)) => axes::with_first_axis(&dealt, setting, axis),
+        None => axes::choose_axes(&body, setting),
+    };
+    if let Some(reordered) = reordered {
         (body, setting.grid) = reordered;
     }
     let may_unroll = body
