@@ -25,7 +25,7 @@ pub fn compile(function: Function, generator: Generator) -> Result<Code, Error> 
     }
     let (bytes, frame_bytes) = match generator {
         Generator::Scalar | Generator::Cranelift => cranelift::compile(&legal, &cfg)?,
-        Generator::Avx2 | Generator::Avx512 => x86::compile(&legal, &cfg, generator == Generator::Avx512)?,
+        Generator::Avx2 | Generator::Avx512 => x86::compile(legal, &cfg, generator == Generator::Avx512)?,
     };
     Code::new(&bytes, frame_bytes)
 }

@@ -119,6 +119,8 @@ pub enum Op {
     Narrow(u8),
     /// The address of some stack memory in which to take vectors apart.
     Scratch,
+    /// `[value]`, in a register that is allocated apart.
+    Copy,
 }
 
 /// How memory is reached.
@@ -368,7 +370,7 @@ impl Op {
                 SlotAddress(_) | GlobalAddress(_) | Argument(_) | Index | AnyItem | Query(..) | IsInSpace(_)
             )
             || matches!(self, Splat | Pack | Extract(_) | Shuffle(_) | Permute | Any | All | MaskBits)
-            || matches!(self, Half(_) | Join | Reinterpret | MulHalves { .. } | Narrow(_) | Scratch)
+            || matches!(self, Half(_) | Join | Reinterpret | MulHalves { .. } | Narrow(_) | Scratch | Copy)
     }
 
     /// Whether the instruction must run even if its value is not used.

@@ -105,6 +105,7 @@ fn is_well_typed(function: &Function, inst: &Inst) -> bool {
         (Op::Scatter(..), &[Type::PTR, indices, value]) => indexes(indices, value) && storable(value),
         (Op::LoadPieces(_), addresses) => ty.bytes() == 16 * addresses.len() as u32,
         (Op::StorePieces(_), [value, addresses @ ..]) => value.bytes() == 16 * addresses.len() as u32,
+        (Op::Copy, &[a]) => a == ty,
         (Op::Half(half), &[a]) => half < 2 && a == ty.with_lanes(ty.lanes * 2),
         (Op::Join, &[a, b]) => a == b && ty == a.with_lanes(a.lanes * 2),
         (Op::Reinterpret, &[a]) => a.is_vector() && (a.is_bool() || ty.is_bool() || a.bytes() == ty.bytes()),

@@ -1,8 +1,11 @@
-//! Moves work out of loops: what does not change goes before, and a store to a fixed place goes after.
+//! Moves work out of loops: what does not change goes before, and a store to a fixed place or a last
+//! result goes after.
+
+use cranelift_entity::SecondaryMap;
 
 use super::alias::{Alias, Place};
 use super::loops::Parts;
-use crate::compiler::ir::{Binary, Block, Cfg, Function, Op, Type, Value};
+use crate::compiler::ir::{Binary, Block, Cfg, Function, Loop, Op, Type, Value};
 
 /// Hoists pure instructions. With `alias`, hoists plain loads that every trip makes, too.
 pub fn hoist_invariants(function: &mut Function, cfg: &Cfg, alias: Option<&Alias>) {
@@ -95,4 +98,31 @@ pub fn sink_stores(function: &mut Function, cfg: &Cfg, alias: &Alias) -> bool {
         }
     }
     !promoted.is_empty()
+}
+
+/// Moves past each innermost loop with one exit what only later code needs.
+pub fn sink_results(function: &mut Function, cfg: &Cfg) {
+    let mut is_needed = SecondaryMap::<Value, Option<Loop>>::new();
+    for (id, _) in cfg.loops.iter().filter(|(_, data)| data.is_innermost) {
+        let &[(from, index)] = &Parts::new(function, cfg, id).exits().collect::<Vec<_>>()[..] else { continue };
+        let exit = function[from].terminator.edges()[index].target;
+        if cfg.predecessors(exit).len() > 1 {
+            continue;
+        }
+        let mut sunk = Vec::new();
+        for &block in cfg.blocks_of(id).iter().rev() {
+            function[block].terminator.uses().for_each(|value| is_needed[value] = Some(id));
+            let mut kept = Vec::new();
+            for value in std::mem::take(&mut function[block].insts).into_iter().rev() {
+                if function[value].op.is_pure() && is_needed[value] != Some(id) {
+                    sunk.push(value);
+                } else {
+                    function[value].args.iter().for_each(|&arg| is_needed[arg] = Some(id));
+                    kept.push(value);
+                }
+            }
+            function[block].insts.extend(kept.into_iter().rev());
+        }
+        function[exit].insts.splice(0..0, sunk.into_iter().rev());
+    }
 }

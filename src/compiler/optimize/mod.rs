@@ -109,6 +109,13 @@ impl Body {
         body
     }
 
+    /// Moves out of loops what is only needed after them.
+    pub fn sunk(self) -> Body {
+        let mut body = self.with_canonical_loops();
+        hoist::sink_results(&mut body.function, &body.cfg);
+        body
+    }
+
     pub fn holds(&self, test: impl Fn(Op) -> bool) -> bool {
         self.function.insts(&self.cfg.order).any(|value| test(self.function[value].op))
     }

@@ -236,7 +236,9 @@ pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
     setting
         .alternatives
         .extend(setting.may_interchange.then_some(Tuning { interchanges: !tuning.interchanges, ..tuning }));
-    Ok(read_arguments(Body::new(b.finish()).with_slots_promoted(&setting.objects).simplified().hoisted().folded()))
+    Ok(read_arguments(
+        Body::new(b.finish()).with_slots_promoted(&setting.objects).simplified().hoisted().folded().sunk(),
+    ))
 }
 
 /// Arguments stay pure until now, so that they are hoisted and shared like constants.

@@ -102,7 +102,10 @@ impl Legalizer<'_> {
 
     /// A cast from 32- to 64-bit lanes that the target has.
     pub(super) fn widen(&mut self, cast: Cast, to: Type, parts: &[Value]) -> Parts {
-        let halves = if self.b.ty(parts[0]).is_vector() { self.halves(parts) } else { parts.into() };
+        let halves: Parts = match self.b.ty(parts[0]).is_vector() {
+            true => parts.iter().flat_map(|&part| [0, 1].map(|half| self.loaded_half(part, half))).collect(),
+            false => parts.into(),
+        };
         self.each(&halves, |this, half| this.cast(cast, to, half))
     }
 

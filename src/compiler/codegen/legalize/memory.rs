@@ -102,6 +102,20 @@ impl Legalizer<'_> {
         self.shuffle(packed[0], packed[0], |lane| lane / run % 2 * 4 + lane / (2 * run) * run + lane % run)
     }
 
+    /// Half of a part. If that was just loaded, so is the half, which a cast can then do by itself.
+    pub(super) fn loaded_half(&mut self, part: Value, half: u8) -> Value {
+        let recent = self.b[self.b.block()].insts.iter().rev().take(32);
+        let is_fresh = recent.take_while(|&&value| !self.b[value].op.has_effect()).any(|&value| value == part);
+        let (Op::Load(access), &[address], true) =
+            (self.b[part].op, &self.b[part].args[..], is_fresh && self.features.lanes > 4)
+        else {
+            return self.half(part, half);
+        };
+        let ty = self.b.ty(part).with_lanes(self.b.ty(part).lanes / 2);
+        let (address, access) = self.advance(address, access, u32::from(half) * ty.bytes());
+        self.emit(Op::Load(access), ty, &[address])
+    }
+
     fn masks_for(&mut self, ty: Type, mask: Option<Value>) -> Parts {
         mask.map(|mask| self.get_as(mask, ty.bits() == 64)).unwrap_or_default()
     }

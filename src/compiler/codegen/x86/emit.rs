@@ -143,6 +143,16 @@ impl Emitter<'_> {
         self.push(Instruction::with2(moves(to)[2], to, from))
     }
 
+    fn move_between(&mut self, from: Allocation, to: Allocation) -> Encoded {
+        match (from.as_reg(), to.as_reg()) {
+            _ if from == to => Ok(()),
+            (Some(from), Some(to)) => self.copy(self.whole(to), self.whole(from)),
+            (Some(from), None) => self.store(slot(to), self.whole(from)),
+            (None, Some(to)) => self.load(self.whole(to), slot(from)),
+            (None, None) => unreachable!("a move between slots goes through a register"),
+        }
+    }
+
     /// For each block, where a jump to it may as well go: many blocks on edges get no moves.
     fn destinations(&self) -> Vec<usize> {
         let blocks = &self.program.blocks;
@@ -171,12 +181,7 @@ impl Emitter<'_> {
             self.assembler.bind(block);
             for item in self.allocation.block_insts_and_edits(program, Block::new(block)) {
                 match item {
-                    InstOrEdit::Edit(&Edit::Move { from, to }) => match (from.as_reg(), to.as_reg()) {
-                        (Some(from), Some(to)) => self.copy(self.whole(to), self.whole(from))?,
-                        (Some(from), None) => self.store(slot(to), self.whole(from))?,
-                        (None, Some(to)) => self.load(self.whole(to), slot(from))?,
-                        (None, None) => unreachable!("the allocator moves between slots through a register"),
-                    },
+                    InstOrEdit::Edit(&Edit::Move { from, to }) => self.move_between(from, to)?,
                     InstOrEdit::Inst(inst) => self.inst(inst)?,
                 }
             }
@@ -325,6 +330,7 @@ impl Emitter<'_> {
                 self.assembler.transfer(Transfer::Call, stub);
                 Ok(())
             }
+            Kind::Copy => self.move_between(allocations[1], allocations[0]),
             Kind::Enter => self.enter(),
             Kind::Return => self.leave(),
             Kind::Jump | Kind::Branch(_) => Ok(()),

@@ -155,6 +155,8 @@ pub enum Kind {
     MaskedStore,
     /// Loads an entry of the pool ahead of a loop, if the allocator has a register to spare.
     Hoist(u32),
+    /// `[implicit result, implicit original]`.
+    Copy,
     /// Defines the function's parameters.
     Enter,
     /// Calls the function in the fifth word of the call area with the first four. The result replaces the first.

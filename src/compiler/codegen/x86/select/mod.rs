@@ -20,11 +20,9 @@ use iced_x86::Code;
 use regalloc2::{Operand, VReg};
 use rustc_hash::FxHashMap;
 
-use super::program::{ARGUMENTS, Arg, BlockData, Kind, Program, Size, VECTOR_BYTES};
-use crate::compiler::ir::{Block, Cast, Cfg, Edge, Function, Loop, Op, Scalar, Terminator, Type, Value};
-
-/// In a larger loop, constants are seldom worth a register, and seldom find one.
-const SMALL_LOOP: usize = 96;
+use super::isolate::is_small;
+use super::program::{ARGUMENTS, Arg, BlockData, Kind, Program, VECTOR_BYTES};
+use crate::compiler::ir::{Block, Cast, Cfg, Edge, Function, Op, Scalar, Terminator, Type, Value};
 
 /// What is known of a value.
 #[derive(Clone, Copy, Default)]
@@ -83,9 +81,7 @@ pub fn select(function: &Function, cfg: &Cfg, is_wide: bool) -> Program {
         pending: Vec::new(),
     };
     let nodes = this.lay_out();
-    let size =
-        |id: Loop| cfg.blocks_of(id).iter().filter(|&&b| !function[b].cold).map(|&b| function[b].insts.len()).sum();
-    let is_small: Vec<bool> = cfg.loops.iter().map(|(id, data)| data.is_innermost && SMALL_LOOP >= size(id)).collect();
+    let is_small: Vec<bool> = cfg.loops.keys().map(|id| is_small(function, cfg, id)).collect();
     for (index, &node) in nodes.iter().enumerate().rev() {
         let end = this.program.insts.len();
         let (Node::Block(block) | Node::Edge(block, _)) = node;
@@ -148,7 +144,9 @@ fn shares_register(function: &Function, value: Value, root: Value, is_wide: bool
         // An instruction that writes 32 bits clears the rest.
         Op::Cast(Cast::ZeroExtend) => match function.ty(function[value].args[0]) {
             Type::BOOL => true,
-            Type::I32 => function.ty(root) == Type::I32 && !matches!(function[root].op, Op::Param | Op::Atomic(..)),
+            Type::I32 => {
+                function.ty(root) == Type::I32 && !matches!(function[root].op, Op::Param | Op::Copy | Op::Atomic(..))
+            }
             _ => false,
         },
         _ => false,
@@ -225,6 +223,11 @@ impl Selector<'_> {
         self.program.push(Kind::Plain(code), args);
     }
 
+    fn copy(&mut self, to: VReg, from: Value) {
+        let operands = [Operand::reg_def(to), Operand::any_use(self.register(from))];
+        self.program.push(Kind::Copy, &operands.map(Arg::Implicit));
+    }
+
     fn jump(&mut self, place: usize, edge: &Edge) {
         self.program.blocks[place].jump_args = edge.args.iter().map(|&arg| self.register(arg)).collect();
         self.program.push(Kind::Jump, &[]);
@@ -237,8 +240,7 @@ impl Selector<'_> {
                 this.program.push(Kind::Hoist(entry), &[Arg::Implicit(Operand::any_def(register))]);
             }
             for (value, copy) in std::mem::take(&mut this.copied[block]) {
-                let original = Arg::Any(this.register(value), Size::Qword);
-                this.push(Code::Mov_r64_rm64, &[Arg::Def(copy, Size::Qword), original]);
+                this.copy(copy, value);
             }
             match &function[block].terminator {
                 Terminator::Unreachable | Terminator::Return(_) => this.program.push(Kind::Return, &[]),
@@ -268,10 +270,12 @@ impl Selector<'_> {
 
     fn instruction(&mut self, value: Value) {
         let inst = &self.function[value];
-        if self.program.is_wide && self.wide(value) {
-            return;
-        }
         match inst.op {
+            Op::Copy => {
+                let copy = self.register(value);
+                self.copy(copy, inst.args[0]);
+            }
+            _ if self.program.is_wide && self.wide(value) => {}
             Op::Load(_) | Op::Store(_) | Op::Gather(..) | Op::Atomic(..) => self.access(value),
             Op::Fence | Op::CallHost(_) | Op::Scratch => self.access(value),
             Op::Shuffle(list) => self.shuffle(value, &self.function.lists[list]),
