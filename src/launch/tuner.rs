@@ -15,10 +15,9 @@ use crate::compiler::{Error, on_large_stack};
 const PATIENCE: u64 = 4;
 /// A shorter launch is too noisy to judge by.
 const MIN_NANOSECONDS: u64 = 20_000;
-/// A rival is timed this often, each time between two launches of the best so far.
-const SAMPLES: usize = 3;
-/// It wins if its middle time is under this share of the other's least. So luck seldom helps it where launches
-/// differ in how much they have to do.
+/// A rival wins once this many of its times are under [`WIN`] of the least of the best so far, and loses once this
+/// many are not. Each is taken between two of the other's, so luck seldom helps it where launches differ in their work.
+const VOTES: usize = 2;
 const WIN: f64 = 0.98;
 /// A rival that takes this many times as long loses at once.
 const ROUT: f64 = 1.5;
@@ -46,11 +45,14 @@ struct Candidate {
 }
 
 impl Candidate {
-    /// The time that this many others are shorter than.
-    fn ranked(&self, rank: usize) -> f64 {
-        let mut times = self.samples.clone();
-        times.sort_by(f64::total_cmp);
-        times.get(rank).copied().unwrap_or(f64::INFINITY)
+    /// Whether it is quicker than the best so far, once that is clear.
+    fn beats(&self, best: &Candidate) -> Option<bool> {
+        let least = best.samples.iter().copied().fold(f64::INFINITY, f64::min);
+        let wins = self.samples.iter().filter(|&&time| time < WIN * least).count();
+        if self.samples.len() - wins >= VOTES || self.samples.first().is_some_and(|&time| time > ROUT * least) {
+            return Some(false);
+        }
+        (wins >= VOTES && best.samples.len() >= (self.samples.len() + 1).min(2 * VOTES)).then_some(true)
     }
 }
 
@@ -111,17 +113,13 @@ impl Tuner {
             return;
         }
         state.spent += timing.nanoseconds;
-        if ran.samples.len() <= SAMPLES {
+        if ran.samples.len() < 2 * VOTES {
             ran.samples.push(timing.nanoseconds as f64 / timing.items as f64);
         }
-        let best = &state.best;
-        let is_settled = |rival: &mut Candidate| {
-            rival.samples.len() >= SAMPLES && best.samples.len() > SAMPLES
-                || !rival.samples.is_empty() && rival.ranked(0) > ROUT * best.ranked(0)
-        };
-        let rival = state.rival.take_if(is_settled);
-        if let Some(winner) = rival.filter(|rival| rival.ranked(SAMPLES / 2) < WIN * best.ranked(0)) {
-            state.best = winner;
+        if let Some(wins) = state.rival.as_ref().and_then(|rival| rival.beats(&state.best))
+            && let Some(rival) = state.rival.take().filter(|_| wins)
+        {
+            state.best = rival;
         }
     }
 }

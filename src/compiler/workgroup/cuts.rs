@@ -6,7 +6,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::divergence::Divergence;
-use crate::compiler::ir::{Block, Cfg, Function, Op, Terminator};
+use crate::compiler::ir::{Block, Cfg, Function, Loop, Op, Terminator};
 use crate::compiler::optimize::Body;
 
 pub struct Cuts {
@@ -106,7 +106,7 @@ fn barrier_branches(body: &Body) -> SecondaryMap<Block, bool> {
 }
 
 /// The position of the earliest block that a loop leaves to.
-fn first_exit(body: &Body, id: crate::compiler::ir::Loop) -> Option<usize> {
+fn first_exit(body: &Body, id: Loop) -> Option<usize> {
     let targets = body.cfg.blocks_of(id).iter().flat_map(|&block| body.function[block].terminator.successors());
     targets.map(|next| body.cfg.position(next)).filter(|&next| next >= body.cfg.loops[id].span.end).min()
 }

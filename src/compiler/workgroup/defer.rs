@@ -11,6 +11,8 @@ use crate::compiler::ir::{Access, Atomic, Binary, Builder, Condition, Function, 
 use crate::compiler::objects::Object;
 use crate::compiler::optimize::Body;
 
+/// Each has a cell, and costs every run of groups a little.
+const MAX_DEFERRED: usize = 16;
 /// Where a cell keeps the total so far, and the address that it is meant for.
 const TOTAL: Access = Access::plain(Space::Local);
 const TARGET: Access = TOTAL.at(8);
@@ -45,12 +47,9 @@ pub fn defer_atomics(body: Body, setting: &mut Setting) -> (Body, Vec<Deferred>)
     (rewritten.with_canonical_loops(), deferred)
 }
 
-/// Each has a cell, and costs every run of groups a little.
-const MAX_DEFERRED: usize = 16;
-
 fn find(body: &Body) -> Vec<(Value, Binary)> {
     let (function, cfg) = (&body.function, &body.cfg);
-    if !body.holds(|op| matches!(op, Op::Atomic(Atomic::Update(_), Space::Global | Space::Generic))) {
+    if !body.holds(|op| matches!(op, Op::Atomic(Atomic::Update(_), Space::Global))) {
         return Vec::new();
     }
     let (mut is_used, mut varies) = (SecondaryMap::<Value, bool>::new(), SecondaryMap::<Value, bool>::new());
@@ -73,7 +72,7 @@ fn find(body: &Body) -> Vec<(Value, Binary)> {
         for &value in function[block].insts.iter().rev().filter(|&&value| is_shared(function, value)) {
             match function[value].op {
                 // Different operations on one place could not take turns.
-                Op::Atomic(Atomic::Update(op), _)
+                Op::Atomic(Atomic::Update(op), Space::Global)
                     if function.ty(value).is_int()
                         && !is_used[value]
                         && !varies[function[value].args[0]]

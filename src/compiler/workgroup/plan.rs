@@ -75,7 +75,8 @@ pub fn choose(region: &Body, body: &Body, setting: &Setting, extent: [u32; 2]) -
     // The edges may need a sub-group operation that the interior has lost.
     if region.holds(|op| matches!(op, Op::SubGroup(_))) {
         let tile = Tile { lanes: setting.sub_group_size as u8, rows: 1 };
-        let (linearised, reason) = (Some(with_masks(body)), "a sub-group's work-items must run together");
+        let (linearised, reason) =
+            (Some(with_masks(body)), "a sub-group's work-items, or the trips of a long sum, must run together");
         return Plan { tile, least_lanes: tile.lanes, linearised, alternatives: Vec::new(), reason };
     }
     let least = setting.generator.lanes();
