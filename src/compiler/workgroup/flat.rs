@@ -40,7 +40,10 @@ impl Widener<'_> {
 
     /// Tells whether it could.
     pub(super) fn store_flat(&mut self, site: Site, fields: &[Value]) -> bool {
-        let Some(vectors) = self.is_flat_site(site, fields).then(|| self.flat(fields, site.row, 0)).flatten() else {
+        let is_narrow = self.source.ty(fields[0]).bits() < 32;
+        let Some(vectors) =
+            self.is_flat_site(site, fields).then(|| self.flat(fields, site.row, is_narrow, 0)).flatten()
+        else {
             return false;
         };
         for (number, vector) in vectors.into_iter().enumerate() {
@@ -50,20 +53,20 @@ impl Widener<'_> {
         true
     }
 
-    fn flat(&mut self, fields: &[Value], row: u8, depth: u32) -> Option<Values> {
+    fn flat(&mut self, fields: &[Value], row: u8, is_narrow: bool, depth: u32) -> Option<Values> {
         let is_same_row = fields.iter().all(|&field| self.shapes.get(field).row == Some(0));
         let key = (Values::from_slice(fields), if is_same_row { 0 } else { row });
         if let Some(known) = self.flat.get(&key) {
             return known.clone();
         }
-        let made = self.make_flat(fields, row, depth);
+        let made = self.make_flat(fields, row, is_narrow, depth);
         // What is made here does not dominate other blocks.
         self.flat_made.push(key.clone());
         self.flat.insert(key, made.clone());
         made
     }
 
-    fn make_flat(&mut self, fields: &[Value], row: u8, depth: u32) -> Option<Values> {
+    fn make_flat(&mut self, fields: &[Value], row: u8, is_narrow: bool, depth: u32) -> Option<Values> {
         let (source, count, lanes) = (self.source, fields.len(), self.tile.lanes as usize);
         let first = &source[fields[0]];
         if fields.iter().all(|&field| field == fields[0]) {
@@ -71,7 +74,8 @@ impl Widener<'_> {
             let spread = |number: usize| {
                 if is_uniform { vector } else { self.moved_lanes(vector, |lane| (number * lanes + lane) / count) }
             };
-            return Some((0..count).map(spread).collect());
+            // Narrow fields are taken out of their words more cheaply than a value is spread over them.
+            return (is_uniform || !is_narrow).then(|| (0..count).map(spread).collect());
         }
         if fields.iter().all(|&field| matches!(source[field].op, Op::Const(_) | Op::Argument(_))) && !first.ty.is_bool()
         {
@@ -88,7 +92,12 @@ impl Widener<'_> {
             return None;
         }
         let operand = |position: usize| {
-            self.flat(&fields.iter().map(|&field| source[field].args[position]).collect::<Values>(), row, depth + 1)
+            self.flat(
+                &fields.iter().map(|&field| source[field].args[position]).collect::<Values>(),
+                row,
+                is_narrow,
+                depth + 1,
+            )
         };
         let operands = (0..first.args.len()).map(operand).collect::<Option<Vec<Values>>>()?;
         let compute = |number: usize| {
