@@ -6,6 +6,8 @@ use crate::compiler::ir::{AccessKind, Block, Cfg, Function, Op, Terminator, Valu
 
 /// How many instructions of two addresses are compared.
 const MAX_COMPARED: u32 = 48;
+/// The values of more stores than this would only be spilled on their way.
+const MAX_MERGED: usize = 32;
 
 /// Tells whether any stores were merged.
 pub fn merge_stores(function: &mut Function, cfg: &Cfg) -> bool {
@@ -21,7 +23,8 @@ pub fn merge_stores(function: &mut Function, cfg: &Cfg) -> bool {
         }
         let meeting = if arms.len() == cfg.predecessors(join).len() { join } else { function.funnel(&arms, join) };
         let mut merged = Vec::new();
-        while let Some(leader) = last_store(function, arms[0])
+        while merged.len() < MAX_MERGED
+            && let Some(leader) = last_store(function, arms[0])
             && arms.iter().all(|&arm| ends_with_like(function, arm, leader))
         {
             merged.push(take_stores(function, &arms, meeting));
