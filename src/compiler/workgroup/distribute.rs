@@ -89,7 +89,7 @@ fn consider(body: &Body, id: Loop, shapes: &Shapes, budget: u32) -> Option<Distr
     let mut batches: Vec<Params> = Vec::new();
     for index in 0..params.len() {
         let needed = closed(1 << index) | shared;
-        if batches.iter().any(|&batch| batch | needed == batch) {
+        if batches.iter().any(|&batch| needed & !batch == 0) {
             continue;
         }
         match batches.last_mut() {
