@@ -31,10 +31,18 @@ pub fn scratch_file(name: &str) -> PathBuf {
 }
 
 /// The values of `CRANECL_CODEGEN` that this machine can run.
+///
+/// The crate knows too, but naming it here would link its entry points in place of the loader's.
 pub fn generators() -> Vec<&'static str> {
-    use cranecl::compiler::target::Generator::{Avx2, Avx512, Cranelift, Scalar};
-    let all = [("scalar", Scalar), ("cranelift", Cranelift), ("avx2", Avx2), ("avx512", Avx512)];
-    all.into_iter().filter(|(_, generator)| generator.is_available()).map(|(name, _)| name).collect()
+    let mut generators = vec!["scalar", "cranelift"];
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+        generators.push("avx2");
+        // Every processor with these two has the rest of x86-64-v4.
+        generators
+            .extend((is_x86_feature_detected!("avx512vl") && is_x86_feature_detected!("avx512bw")).then_some("avx512"));
+    }
+    generators
 }
 
 #[used]
