@@ -118,3 +118,22 @@ fn a_command_fails_if_no_thread_can_start_and_the_next_one_works() {
         check(launch());
     });
 }
+
+/// Lanes that swap places are read as one vector, but not if an index may wrap among them.
+#[test]
+fn an_unsigned_index_wraps_in_the_hosts_own_vast_memory() {
+    let source = "kernel void k(global int *out, global const int *in, uint key) {
+        uint x = get_global_id(0);
+        out[x] = in[(x ^ key) - 1u];
+    }";
+    for_each_generator(|| {
+        let mut pages = memmap2::MmapOptions::new().len(17 << 30).no_reserve_swap().map_anon().unwrap();
+        let words: &mut [u32] = bytemuck::cast_slice_mut(&mut pages);
+        (0..64u32).for_each(|number| words[number.wrapping_sub(1) as usize] = number + 100);
+        let device = Device::open();
+        let (kernel, out) = (device.build(source, "").kernel("k"), device.buffer(&[0u32; 64]));
+        check(unsafe { clSetKernelArgSVMPointer(kernel.0, 1, void(words)) });
+        device.launch(kernel.buffer(0, &out).value(2, &3u32), &Range::new(&[64], &[64]));
+        assert!(device.read::<u32>(&out).into_iter().eq((0..64).map(|x| (x ^ 3) + 100)));
+    });
+}

@@ -127,7 +127,9 @@ impl Shapes {
     pub fn exchange(&self, function: &Function, address: Value, size: i64) -> Option<Value> {
         let (root, offsets) = offsets_of(function, address);
         let mut sum = Linear::default();
-        offsets.iter().for_each(|&offset| sum.add_value(function, offset, Reading::Low, 1));
+        // Only a 32-bit offset is known to be right modulo 2^32. In a wide one, an unsigned index may wrap.
+        let reading = |offset: Value| if function.ty(offset) == Type::I32 { Reading::Low } else { Reading::Signed };
+        offsets.iter().for_each(|&offset| sum.add_value(function, offset, reading(offset), 1));
         let is_uniform = |value: Value| self.get(value).lane == Some(0);
         let mut varying = sum.terms.iter().filter(|(term, _)| !is_uniform(term.value));
         let (&(index, factor), None) = (varying.next()?, varying.next()) else { return None };
