@@ -13,6 +13,7 @@ fn assert_works(device: &Device) {
 
 /// Both versions of the cgroup's files are mocked, in a mount namespace of the test's own.
 #[test]
+#[ignore = "needs user namespaces, which many containers forbid: kernels-tests/run --clients"]
 fn a_cgroup_limits_threads_and_memory() {
     let script = r#"
         mount -t tmpfs none /sys/fs/cgroup
