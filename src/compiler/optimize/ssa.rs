@@ -49,16 +49,19 @@ pub fn construct_ssa(function: &mut Function, cfg: &Cfg) {
     function.variables.clear();
 }
 
-/// Adds a parameter wherever two settings of a variable meet, unless no block reads it before setting it.
+/// Adds a parameter wherever two settings of a variable meet, unless no read can follow.
 fn place_params(function: &mut Function, cfg: &Cfg) -> SecondaryMap<Block, Vec<(Variable, Value)>> {
     let mut setters = SecondaryMap::<Variable, SmallVec<[Block; 2]>>::new();
-    let mut crosses_blocks = SecondaryMap::<Variable, bool>::new();
+    // From this position on, no block leads to a read of what the variable holds on entry.
+    let mut horizons = SecondaryMap::<Variable, usize>::new();
     let mut frontiers = SecondaryMap::<Block, SmallVec<[Block; 2]>>::new();
-    for &block in &cfg.order {
+    let mut horizon = 0;
+    for (position, &block) in cfg.order.iter().enumerate() {
+        horizon = horizon.max(cfg.innermost(block).map_or(position + 1, |id| cfg.loops[id].span.end));
         for &value in &function[block].insts {
             match function[value].op {
                 Op::Set(variable) if setters[variable].last() != Some(&block) => setters[variable].push(block),
-                Op::Get(variable) if setters[variable].last() != Some(&block) => crosses_blocks[variable] = true,
+                Op::Get(variable) if setters[variable].last() != Some(&block) => horizons[variable] = horizon,
                 _ => {}
             }
         }
@@ -70,10 +73,10 @@ fn place_params(function: &mut Function, cfg: &Cfg) -> SecondaryMap<Block, Vec<(
         }
     }
     let mut joined = SecondaryMap::<Block, Vec<(Variable, Value)>>::new();
-    for variable in function.variables.keys().filter(|&variable| crosses_blocks[variable]) {
+    for variable in function.variables.keys().filter(|&variable| horizons[variable] > 0) {
         let pending = &mut setters[variable];
         while let Some(block) = pending.pop() {
-            for &join in &frontiers[block] {
+            for &join in frontiers[block].iter().take_while(|&&join| cfg.position(join) < horizons[variable]) {
                 if joined[join].last().is_none_or(|&(last, _)| last != variable) {
                     joined[join].push((variable, function.add_param(join, function.variables[variable])));
                     pending.push(join);
