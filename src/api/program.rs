@@ -9,7 +9,7 @@ use super::entry::{Reply, Tail, entry_points};
 use super::handle::{Destructor, Handle, handles, objects_in, reference_count};
 use super::info::{Info, unknown};
 use super::pointer::{In, Out, UserData, null};
-use crate::runtime::{Context, Device, Program, Result, Shared, bail, ensure, error, report};
+use crate::runtime::{Context, Device, Program, Result, Shared, bail, ensure, ensure_room, error, report};
 
 type Callback = Option<extern "C" fn(Handle<Program>, UserData)>;
 
@@ -40,6 +40,7 @@ fn headers(
     let header = |(program, name): (&Handle<Program>, &In<c_char>)| {
         let program = program.get_in(context)?;
         let text = program.source().ok_or_else(|| error!(CL_INVALID_OPERATION, "a header has no source"))?;
+        ensure_room(text.len())?;
         Ok((name.text().ok_or_else(|| null("a header's name"))?, text.to_vec()))
     };
     let programs = programs.optional_list(count, "the headers")?;
@@ -63,15 +64,20 @@ impl Reply for Linked {
     }
 }
 
+fn copyable(input: Option<&[u8]>) -> Result<&[u8]> {
+    let bytes = input.unwrap_or_default();
+    ensure_room(bytes.len()).map(|()| bytes)
+}
+
 fn program_info(program: &Shared<Program>, query: cl_program_info) -> Result<Info> {
     Ok(match query {
         CL_PROGRAM_REFERENCE_COUNT => reference_count(program).into(),
         CL_PROGRAM_CONTEXT => Handle::of(&program.context).into(),
         CL_PROGRAM_NUM_DEVICES => (program.devices.len() as cl_uint).into(),
         CL_PROGRAM_DEVICES => Info::list(&handles(&program.devices)),
-        CL_PROGRAM_SOURCE => Info::text(program.source().unwrap_or_default()),
-        CL_PROGRAM_IL => Info::list(program.spirv().unwrap_or_default()),
-        CL_PROGRAM_BINARY_SIZES => Info::list(&vec![program.binary().len(); program.devices.len()]),
+        CL_PROGRAM_SOURCE => Info::text(copyable(program.source())?),
+        CL_PROGRAM_IL => Info::list(copyable(program.spirv())?),
+        CL_PROGRAM_BINARY_SIZES => Info::list(&vec![program.binary()?.len(); program.devices.len()]),
         CL_PROGRAM_NUM_KERNELS => program.executable()?.program().kernels().len().into(),
         CL_PROGRAM_KERNEL_NAMES => {
             let executable = program.executable()?;
@@ -89,7 +95,7 @@ fn write_binaries(program: &Program, (room, value, size): Tail<Info>) -> Result 
     let needed = program.devices.len() * size_of::<usize>();
     if let Some(places) = value.as_in().cast::<Out<u8>>().slice(program.devices.len()) {
         ensure!(room >= needed, CL_INVALID_VALUE, "the list of pointers takes {needed} bytes, not {room}");
-        let binary = program.binary();
+        let binary = program.binary()?;
         places.iter().for_each(|place| place.set_all(&binary));
     }
     size.set(needed);
@@ -112,6 +118,7 @@ entry_points!(
                 length => string.cast::<u8>().slice(length),
             };
             let bytes = bytes.ok_or_else(|| null("a string"))?;
+            ensure_room(text.len() + bytes.len())?;
             // Programs often count the terminator, or pass the size of a whole array.
             text.extend_from_slice(&bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]);
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::check::{self, Checks};
 use super::codegen::{self, Code};
+use super::headroom;
 use super::inline::inline;
 use super::ir::{Function, Global, Op, Query, Space, Type, Value};
 use super::launch_block::{Header, Word};
@@ -204,6 +205,7 @@ impl Kernel {
     }
 
     fn optimized(&self, facts: &Facts, tuning: Tuning, generator: Generator) -> (Body, Setting) {
+        headroom::ask(self.body.function.values.len(), headroom::PER_BUILT_VALUE);
         let mut objects = self.objects.clone();
         for (object, buffer) in self.arg_objects.iter().zip(&facts.buffers) {
             let Some(object) = object.map(|object| &mut objects[object]) else { continue };

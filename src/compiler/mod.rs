@@ -5,6 +5,7 @@ pub mod check;
 pub mod codegen;
 mod error;
 pub mod features;
+pub mod headroom;
 mod inline;
 pub mod ir;
 pub mod kernel;

@@ -37,7 +37,7 @@ pub use kernel::{Arg, Kernel};
 pub use memory::{Memory, Shape};
 pub use object::{Header, Object, Shared};
 pub use pointers::{Origin, Pointers};
-pub use program::Program;
+pub use program::{Program, ensure_room};
 pub use queue::Queue;
 pub use transfer::{Extent, MAX_PATTERN, Place, Transfer};
 pub use unit::{Input, Unit};

@@ -13,7 +13,7 @@ use super::float_mode::in_default_mode;
 use super::unit::{Constants, Header, Input, Unit};
 use super::{Context, Device, Error, Object, Result, Shared, bail, ensure, error, trace};
 use crate::compiler::options::{Options, Stage};
-use crate::compiler::{self, on_large_stack, spirv};
+use crate::compiler::{self, headroom, on_large_stack, spirv};
 use crate::launch::Executable;
 use crate::settings::settings;
 
@@ -44,6 +44,13 @@ struct State {
 
 type Compiled<T> = std::result::Result<T, compiler::Error>;
 
+/// A failed allocation ends the process, so this asks first whether a large program's bytes can be copied a few times.
+pub fn ensure_room(bytes: usize) -> Result {
+    let fits = bytes < 1 << 16 || headroom::is_available(4 * bytes);
+    ensure!(fits, CL_OUT_OF_HOST_MEMORY, "no memory to copy a program of {bytes} bytes");
+    Ok(())
+}
+
 impl Program {
     fn new(context: &Shared<Context>, devices: Vec<Shared<Device>>, origin: Origin) -> Shared<Program> {
         let binary = if let Origin::Binary(binary) = &origin { binary.clone() } else { Binary::default() };
@@ -65,6 +72,7 @@ impl Program {
     }
 
     pub fn from_spirv(context: &Shared<Context>, bytes: &[u8]) -> Result<Shared<Program>> {
+        ensure_room(bytes.len())?;
         let binary = spirv::Binary::parse(bytes).map_err(|problem| error!(CL_INVALID_VALUE, "{problem}"))?;
         Ok(Program::new(context, context.devices.clone(), Origin::Spirv(bytes.into(), binary.spec_constants())))
     }
@@ -74,6 +82,7 @@ impl Program {
         devices: Vec<Shared<Device>>,
         bytes: &[u8],
     ) -> Result<Shared<Program>> {
+        ensure_room(bytes.len())?;
         Ok(Program::new(context, devices, Origin::Binary(Binary::from_bytes(bytes)?)))
     }
 
@@ -107,9 +116,10 @@ impl Program {
     }
 
     /// Empty if nothing has been compiled.
-    pub fn binary(&self) -> Vec<u8> {
+    pub fn binary(&self) -> Result<Vec<u8>> {
         let binary = self.state.lock().binary.clone();
-        if binary.units.is_empty() { Vec::new() } else { binary.to_bytes() }
+        ensure_room(binary.units.iter().map(|unit| unit.input.bytes().len()).sum())?;
+        Ok(if binary.units.is_empty() { Vec::new() } else { binary.to_bytes() })
     }
 
     pub fn executable(&self) -> Result<Arc<Executable>> {

@@ -4,7 +4,7 @@ use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 use rayon::prelude::*;
 
 use super::*;
-use crate::harness::{Range, command, for_each_generator, isolated, library, output};
+use crate::harness::{Program, Range, command, for_each_generator, isolated, library, output};
 
 fn assert_works(device: &Device) {
     let program = device.build("kernel void k(global int *p) { p[get_global_id(0)] += get_global_id(0); }", "");
@@ -105,6 +105,42 @@ fn what_fails_for_want_of_memory_says_so_and_works_later() {
         assert_eq!([64, 450].map(|room| with_room(room, launch)), [CL_OUT_OF_HOST_MEMORY; 2]);
         check(launch());
         assert_eq!(device.read::<i32>(&buffer), [5, 7]);
+    });
+}
+
+/// Each program runs short of memory in another stage, and at some point of each stage as the room grows.
+#[test]
+fn a_large_program_that_runs_out_of_memory_does_not_end_the_process() {
+    let doubled = |levels: u32, line: &str| {
+        (1..=levels).map(|n| line.replace('N', &n.to_string()).replace('M', &(n - 1).to_string())).collect::<String>()
+    };
+    let kernel = |body: &str| format!("kernel void k(global int *p) {{ {body} }}");
+    let sources = [
+        format!("/*{}*/ {}", " ".repeat(40 << 20), kernel("")),
+        format!("#define A0 1,\n{} constant char all[] = {{A21}};", doubled(21, "#define AN AM AM\n")) + &kernel(""),
+        format!("constant char all[] = {{[200000000] = 1}}; {}", kernel("*p = all[*p];")),
+        "void f0(global int *p) { p[*p] += 3; }".to_string()
+            + &doubled(16, "void fN(global int *p) { fM(p); fM(p); }")
+            + &kernel("f16(p);"),
+    ];
+    isolated(&[("CRANECL_THREADS", "1")], || {
+        let device = Device::open();
+        let buffer = device.buffer(&[0; 4]);
+        for source in &sources {
+            let attempt = || {
+                let (mut text, length) = (source.as_ptr().cast(), source.len());
+                let create =
+                    |status| unsafe { clCreateProgramWithSource(device.context, 1, &mut text, &length, status) };
+                let program = Program(crate::harness::try_create(create)?);
+                let outcome = |status| if status == CL_SUCCESS { Ok(()) } else { Err(status) };
+                outcome(unsafe { clBuildProgram(program.0, 0, null(), null(), None, null_mut()) })?;
+                outcome(device.try_launch(program.try_kernel("k")?.buffer(0, &buffer), &Range::new(&[1], &[1])))
+            };
+            for room in [16, 280, 300, 330] {
+                assert_eq!(with_room(room, attempt), Err(CL_OUT_OF_HOST_MEMORY), "with {room} MiB");
+            }
+        }
+        assert_works(&device);
     });
 }
 

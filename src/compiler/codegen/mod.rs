@@ -10,14 +10,15 @@ mod x86;
 
 pub use code::Code;
 
-use super::Error;
 use super::ir::{self, Function};
 use super::target::Generator;
+use super::{Error, headroom};
 
 /// Compiles a function of at most six `I64` parameters and no results, whose control flow is reducible.
 pub fn compile(function: Function, generator: Generator) -> Result<Code, Error> {
     let mut legal = legalize::legalize(&function, generator);
     drop(function);
+    headroom::ask(legal.values.len(), headroom::PER_COMPILED_VALUE);
     let cfg = ir::Cfg::new(&legal);
     schedule::schedule(&mut legal, &cfg, generator.vector_registers());
     if cfg!(debug_assertions) {

@@ -7,6 +7,7 @@ use super::{
     Access, Binary, Block, Cast, Condition, Edge, Function, Host, HostFunction, Inst, Layout, NoWrap, Note, Op, Query,
     Scalar, Space, Terminator, Type, Unary, Value, Values, Variable, fold,
 };
+use crate::compiler::headroom;
 use rustc_hash::FxHashMap;
 
 /// A function under construction, and the block being filled. It dereferences to the function.
@@ -70,6 +71,7 @@ impl Builder {
             self.history.push(value);
         }
         self.function.values.push(inst);
+        headroom::grown(self.function.values.len(), 1, headroom::PER_BUILT_VALUE);
         self.function.blocks[self.block].insts.push(value);
         self.attach_note(value);
         value

@@ -9,6 +9,7 @@ use super::instruction::{Id, Result, describe, first, invalid, literal, require,
 use super::types::{Kind, Leaf, TypeData};
 use super::{SpecConstants, lower};
 use crate::compiler::Error;
+use crate::compiler::headroom;
 use crate::compiler::ir::{Global, Layout, Space};
 use crate::compiler::module::{GlobalData, Linkage};
 
@@ -59,6 +60,7 @@ impl Allowance {
         if self.used > self.most {
             Err(Error::Limit(format!("more than {} {}", self.most, self.counts)))
         } else {
+            headroom::grown(self.used as usize, amount as usize, headroom::PER_INITIAL_BYTE);
             Ok(())
         }
     }

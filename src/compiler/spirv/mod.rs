@@ -17,8 +17,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spirv::{Capability, Decoration, Op};
 
-use super::Error;
 use super::module::Module;
+use super::{Error, headroom};
 use instruction::{Instructions, Result, invalid};
 
 /// The versions that the device reports. Later ones are read too, as far as they use nothing new.
@@ -134,6 +134,7 @@ impl Binary {
 
     /// Takes the bits of each specialisation constant that the host has set. A later one overrides an earlier.
     pub fn module(&self, spec_constants: &[(u32, u64)]) -> Result<Module> {
+        headroom::ask(size_of_val(&*self.words), headroom::PER_INPUT_BYTE);
         functions::index(self, &spec_constants.iter().copied().collect())
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Parser, limits};
+use crate::compiler::headroom;
 use crate::compiler::ir::{Global, Scalar, Space};
 use crate::compiler::opencl_c::diagnostics::Checked;
 use crate::compiler::opencl_c::token::Kind;
@@ -51,7 +52,9 @@ impl Parser<'_, '_> {
 
     pub(super) fn add_initial_bytes(&mut self, bytes: usize, at: At) -> Checked<()> {
         self.initial_bytes += bytes;
-        self.check_limit(limits::INITIAL_BYTES, self.initial_bytes, at)
+        self.check_limit(limits::INITIAL_BYTES, self.initial_bytes, at)?;
+        headroom::grown(self.initial_bytes, bytes, headroom::PER_INITIAL_BYTE);
+        Ok(())
     }
 
     fn add_entry(&mut self, ty: Type, offset: u64, value: ExprId, flat: &mut Flattened) -> Checked<()> {

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::macros::{Macro, Role};
 use super::predefined::Computed;
 use super::{Preprocessor, lexer, limits};
+use crate::compiler::headroom;
 use crate::compiler::opencl_c::diagnostics::Checked;
 use crate::compiler::opencl_c::source::Location;
 use crate::compiler::opencl_c::token::{Kind, Token};
@@ -92,7 +93,9 @@ impl Preprocessor<'_, '_> {
 
     fn charge(&mut self, work: usize, location: Location) -> Checked<()> {
         self.macro_work += work;
-        self.session.diagnostics.check(limits::MACRO_WORK, self.macro_work, location)
+        self.session.diagnostics.check(limits::MACRO_WORK, self.macro_work, location)?;
+        headroom::grown(self.macro_work, work, headroom::PER_MADE_TOKEN);
+        Ok(())
     }
 
     /// Replaces a use of a macro, or says that the name is not one.

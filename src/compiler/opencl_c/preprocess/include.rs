@@ -10,6 +10,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::{OpenFile, Preprocessor, lexer, limits};
+use crate::compiler::headroom;
 use crate::compiler::opencl_c::diagnostics::Checked;
 use crate::compiler::opencl_c::source::{Location, Text};
 use crate::compiler::opencl_c::token::{Kind, Symbol, Token};
@@ -90,6 +91,7 @@ impl Preprocessor<'_, '_> {
         let session = &mut *self.session;
         session.diagnostics.check(limits::INCLUDE_DEPTH, self.includers.len() + 1, location)?;
         session.diagnostics.check(limits::SOURCE_BYTES, session.sources.end() + header.text.joined.len(), location)?;
+        headroom::ask(header.text.joined.len(), headroom::PER_INPUT_BYTE);
         let mut file = OpenFile::new(&mut session.sources, header.path.to_string_lossy().into(), header.text.clone());
         file.header = Some(header);
         self.includers.push(std::mem::replace(&mut self.file, file));

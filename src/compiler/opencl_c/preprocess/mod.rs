@@ -20,6 +20,7 @@ use super::positions::line_directive;
 use super::source::{Location, Sources, Text};
 use super::token::{Kind, Names, Symbol, Token};
 use super::{lexer, limits};
+use crate::compiler::headroom;
 use crate::compiler::ir::Position;
 use crate::compiler::options::{MacroOption, Options};
 use directive::Conditional;
@@ -101,6 +102,7 @@ pub fn preprocess(session: &mut Session, source: &[u8], input: Input) -> Checked
     };
     let command_line = OpenFile::new(&mut session.sources, "<options>".into(), command_line(macros));
     session.diagnostics.check(limits::SOURCE_BYTES, source.len(), Location::default())?;
+    headroom::ask(source.len(), headroom::PER_INPUT_BYTE);
     let main = OpenFile::new(&mut session.sources, name.into(), Text::new(source.into()));
     let mut preprocessor = Preprocessor {
         session,
@@ -163,9 +165,12 @@ impl Preprocessor<'_, '_> {
                 continue;
             }
             self.output.tokens.push(token);
-            count += if token.kind == Kind::String { self.spelling(&token).len() } else { 1 };
+            let added = if token.kind == Kind::String { self.spelling(&token).len() } else { 1 };
+            count += added;
             self.session.diagnostics.check(limits::TOKENS, count, token.location)?;
+            headroom::grown(count, added, headroom::PER_MADE_TOKEN);
             if token.kind == Kind::End {
+                headroom::ask(count, headroom::PER_PARSED_TOKEN);
                 return Ok(());
             }
         }
