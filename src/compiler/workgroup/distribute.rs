@@ -82,9 +82,14 @@ fn consider(body: &Body, id: Loop, shapes: &Shapes, budget: u32) -> Option<Distr
     let tests = parts.blocks().iter().flat_map(|&block| function[block].terminator.operands());
     let shared = closed(tests.fold(0, |all, &test| all | sources[test]));
     let total = registers(!shared);
-    let fill = total.div_ceil(total.div_ceil(budget.checked_sub(registers(shared))?.max(1)).max(1));
-    // Rows of a tile of sums come in powers of two, and a batch of whole rows repeats the fewest loads.
-    let fill = if total.is_power_of_two() { 1 << fill.max(1).ilog2() } else { fill };
+    let room = budget.checked_sub(registers(shared))?.max(1);
+    let fill = match total.div_ceil(total.div_ceil(room).max(1)) {
+        // With no loads to repeat, the fullest batches hide the most latency.
+        _ if !parts.holds(|op| op.access().is_some()) => room,
+        // Rows of a tile of sums come in powers of two, and a batch of whole rows repeats the fewest loads.
+        even if total.is_power_of_two() => 1 << even.ilog2(),
+        even => even,
+    };
 
     let mut batches: Vec<Params> = Vec::new();
     for index in 0..params.len() {

@@ -7,19 +7,25 @@ use cranelift_entity::SecondaryMap;
 
 use crate::compiler::ir::{Block, Cfg, Function, Loop, Op, Terminator, Value};
 
-/// In a larger loop, a spill matters less, and constants seldom find a register.
+/// In a larger loop, constants seldom find a register.
 const SMALL_LOOP: usize = 96;
+/// In a larger one, a spill matters less.
+const ISOLATED_LOOP: usize = 400;
 
 pub fn is_small(function: &Function, cfg: &Cfg, id: Loop) -> bool {
+    is_within(function, cfg, id, SMALL_LOOP)
+}
+
+fn is_within(function: &Function, cfg: &Cfg, id: Loop, instructions: usize) -> bool {
     let hot = cfg.blocks_of(id).iter().filter(|&&block| !function[block].cold);
-    cfg.loops[id].is_innermost && hot.map(|&block| function[block].insts.len()).sum::<usize>() <= SMALL_LOOP
+    cfg.loops[id].is_innermost && hot.map(|&block| function[block].insts.len()).sum::<usize>() <= instructions
 }
 
 /// Gives the new graph.
 pub fn isolate_loops(function: &mut Function, cfg: &Cfg) -> Cfg {
     let is_chosen = |&id: &Loop| {
         let header = &function[cfg.loops[id].header];
-        is_small(function, cfg, id) && !header.cold && header.params.len() > 1
+        is_within(function, cfg, id, ISOLATED_LOOP) && !header.cold && header.params.len() > 1
     };
     let (chosen, homes): (Vec<Loop>, _) = (cfg.loops.keys().filter(is_chosen).collect(), function.homes(cfg));
     // For each value, its loop, and the copy that stands for it past that.
