@@ -155,3 +155,37 @@ kernel void counts_are_updated_in_place(global int *counts, global const int *di
     int i = get_global_id(0);
     counts[i * 16 + digits[i] % 16] += digits[i] * digits[i] / 7;
 }
+
+// launch 32,256 8,8 512
+// + f32x16 = fma
+// - shuffle
+// - pack
+kernel void components_fill_the_lanes(global float *c, global const float *a, global const float *b, int n) {
+    int x = 16 * get_global_id(0), y = get_global_id(1);
+    float16 sum = 0;
+    for (int k = 0; k < n; k++) sum += a[y * n + k] * vload16(0, b + k * n + x);
+    vstore16(sum, 0, c + y * n + x);
+}
+
+// launch 1,1 1,1 1000
+// + f32x8 = fma
+// - extract
+kernel void a_lone_work_item_keeps_its_vectors(global float8 *out, global const float8 *in, int n) {
+    float8 level = 0;
+    for (int i = 0; i < n; i++) out[i] = level = 0.5f * level + in[i];
+}
+
+// launch 4096,1 64,1
+// + i8x16 = load.global+2
+// - pack
+kernel void overlapping_vectors_are_loaded_whole(global uchar *out, global const uchar *in) {
+    int i = 16 * get_global_id(0);
+    vstore16(convert_uchar16_sat(convert_short16(vload16(0, in + i)) - convert_short16(vload16(0, in + i + 2))), 0, out + i);
+}
+
+// launch 4096,1 64,1
+// + loadpieces
+kernel void three_byte_pixels_stay_in_their_pieces(global uchar *gray, global const uchar *rgb) {
+    size_t i = get_global_id(0);
+    gray[i] = (rgb[3 * i] + 2 * rgb[3 * i + 1] + rgb[3 * i + 2]) / 4;
+}

@@ -33,6 +33,11 @@ impl Generator {
         matches!(self, Generator::Avx2 | Generator::Avx512)
     }
 
+    /// Whether one instruction shifts each lane by its own count.
+    pub fn has_lane_shifts(self) -> bool {
+        matches!(self, Generator::Avx2 | Generator::Avx512)
+    }
+
     /// How many 32-bit lanes a register holds. Only a short vector has fewer.
     pub fn lanes(self) -> u8 {
         match self {

@@ -149,8 +149,7 @@ pub(super) fn accumulations(body: &Body, objects: &Objects) -> SecondaryMap<Glob
         return found;
     }
     let alias = body.alias(objects);
-    let mut is_used = SecondaryMap::<Value, bool>::new();
-    body.cfg.order.iter().flat_map(|&block| function.uses(block)).for_each(|value| is_used[value] = true);
+    let is_used = function.used_values(&body.cfg);
     let mut spoilt: Vec<Root> = body
         .cfg
         .order

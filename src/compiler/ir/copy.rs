@@ -100,15 +100,13 @@ impl<'a> Copier<'a> {
         match op {
             Op::Get(old) => Op::Get(variable(old)),
             Op::Set(old) => Op::Set(variable(old)),
-            Op::Lanes(list) => Op::Lanes(b.list(&source.lists[list])),
-            Op::Shuffle(list) => Op::Shuffle(b.list(&source.lists[list])),
             Op::Call(callee) => Op::Call(b.callees.push(source.callees[callee].clone())),
             Op::SlotAddress(old) => {
                 let new = self.slots[old].expand().unwrap_or_else(|| b.slots.push(source.slots[old]));
                 self.slots[old] = new.into();
                 Op::SlotAddress(new)
             }
-            same => same,
+            other => b.adopt(source, other),
         }
     }
 

@@ -49,6 +49,13 @@ impl Function {
         data.insts.iter().flat_map(|&value| self[value].args.iter().copied()).chain(data.terminator.uses())
     }
 
+    /// Whether anything uses each value.
+    pub fn used_values(&self, cfg: &Cfg) -> SecondaryMap<Value, bool> {
+        let mut used = SecondaryMap::with_capacity(self.values.len());
+        cfg.order.iter().flat_map(|&block| self.uses(block)).for_each(|value| used[value] = true);
+        used
+    }
+
     pub fn insts<'a>(&'a self, blocks: &'a [Block]) -> impl Iterator<Item = Value> + 'a {
         blocks.iter().flat_map(|&block| &self[block].insts).copied()
     }

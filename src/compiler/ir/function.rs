@@ -223,6 +223,15 @@ impl Function {
         list
     }
 
+    /// An operation of another function, with its list made anew in this one.
+    pub fn adopt(&mut self, source: &Function, op: Op) -> Op {
+        match op {
+            Op::Lanes(list) => Op::Lanes(self.list(&source.lists[list])),
+            Op::Shuffle(list) => Op::Shuffle(self.list(&source.lists[list])),
+            same => same,
+        }
+    }
+
     pub fn ty(&self, value: Value) -> Type {
         self[value].ty
     }

@@ -76,7 +76,7 @@ pub enum Op {
     /// `[condition]`: whether it holds for any of the work-items that run in step.
     AnyItem,
 
-    // What only the vectoriser makes.
+    // What only the vectorisers make.
     /// `[scalar]` in every lane.
     Splat,
     /// `[lanes..]`: a vector made of scalars.

@@ -6,6 +6,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Setting;
 use super::records::Records;
 use super::shapes::{Shapes, Tile};
 use super::widen::is_cold;
@@ -50,6 +51,14 @@ pub fn count_trips(body: &Body) -> SecondaryMap<Loop, f32> {
     trips
 }
 
+/// The cycles that a work-item takes in a tile, leaving masks aside.
+pub fn cycles_in(body: &Body, tile: Tile, setting: &Setting) -> f32 {
+    let lanes = setting.generator.lanes();
+    let shapes = &Shapes::new(body, Tile { lanes, ..tile }, [0, 1], 1);
+    let records = &if tile.lanes > 1 { Records::find(body, shapes, &setting.objects) } else { Records::default() };
+    Model { body, shapes, records, generator: setting.generator, trips: &count_trips(body) }.estimate(tile).cycles
+}
+
 impl Model<'_> {
     fn function(&self) -> &Function {
         &self.body.function
@@ -71,8 +80,9 @@ impl Model<'_> {
             .chain([&value])
             .map(|&value| function.ty(value).bits())
             .max();
+        let lanes = tile.lanes.max(accessed_type(function, value).lanes);
         let registers =
-            f32::from(tile.lanes) / f32::from(self.generator.lanes()) * if widest == Some(64) { 2.0 } else { 1.0 };
+            f32::from(lanes) / f32::from(self.generator.lanes()) * if widest == Some(64) { 2.0 } else { 1.0 };
         registers.max(1.0)
     }
 
@@ -98,14 +108,17 @@ impl Model<'_> {
         is_index || matches!(function[value].op, Op::Index | Op::Binary(Binary::Offset, _))
     }
 
+    fn is_vector(&self, value: Value, tile: Tile) -> bool {
+        tile.lanes > 1 && self.shapes.get(value).lane.is_none() || self.function().ty(value).is_vector()
+    }
+
     fn registers(&self, value: Value, tile: Tile) -> f32 {
-        let is_vector = tile.lanes > 1 && self.shapes.get(value).lane.is_none();
         let share = match self.generator {
             Generator::Avx512 if self.function().ty(value).is_bool() => 0.0,
             _ if self.is_address_part(value) => 0.5,
             _ => 1.0,
         };
-        if is_vector { share * self.width(value, tile) * self.rows(value, tile) } else { 0.0 }
+        if self.is_vector(value, tile) { share * self.width(value, tile) * self.rows(value, tile) } else { 0.0 }
     }
 
     /// The cycles that an instruction occupies, the instructions that it becomes, and its latency.
@@ -114,7 +127,6 @@ impl Model<'_> {
         let inst = &function[value];
         let is_wide = function.ty(inst.args.first().copied().unwrap_or(value)).bits() == 64 || inst.ty.bits() == 64;
         let is_masked = function.mask(value).is_some_and(|mask| self.shapes.get(mask).lane.is_none());
-        let is_vector = tile.lanes > 1 && self.shapes.get(value).lane.is_none();
         let width = self.width(value, tile);
         let [cycles, size, latency] = match inst.op {
             Op::Load(_) | Op::Store(_) => {
@@ -128,7 +140,8 @@ impl Model<'_> {
                 let is_exchange =
                     || !inst.op.has_effect() && self.shapes.exchange(function, inst.args[0], bytes).is_some();
                 match self.shapes.get(inst.args[0]).lane {
-                    stride if tile.lanes == 1 || stride == Some(0) => [each, 1.0, 5.0],
+                    _ if tile.lanes == 1 => [each * width, width, 5.0],
+                    Some(0) => [each, 1.0, 5.0],
                     // Narrow lanes are stored most cheaply a whole register at a time.
                     Some(stride) if stride == bytes && inst.op.has_effect() && lanes * (bytes as f32) < 32.0 => {
                         [2.0 * width * masking, 4.0 * width, 8.0]
@@ -158,6 +171,9 @@ impl Model<'_> {
             }
             Op::GlobalAddress(_) | Op::Argument(_) | Op::Query(..) => [0.0; 3],
             Op::CallHost(_) => [60.0 * lanes, 12.0, 60.0],
+            Op::Pack => [0.6 * inst.args.len() as f32, inst.args.len() as f32, 8.0],
+            Op::Extract(_) => [0.6, 1.0, 3.0],
+            Op::Shuffle(_) => [0.8 * width, width, 3.0],
             Op::AnyItem => [0.5 + 0.3 * self.width(inst.args[0], tile), 2.0, 0.0],
             op => {
                 let (scalar, vector, latency) = match op {
@@ -180,7 +196,7 @@ impl Model<'_> {
                     _ if inst.ty.is_float() => (0.4, 0.4, 3.5),
                     _ => (0.2, 0.3, 1.0),
                 };
-                if is_vector { [vector * width, width, latency] } else { [scalar, 1.0, latency] }
+                if self.is_vector(value, tile) { [vector * width, width, latency] } else { [scalar, 1.0, latency] }
             }
         };
         [cycles * self.rows(value, tile), size * self.rows(value, tile), latency]

@@ -52,9 +52,8 @@ fn find(body: &Body) -> Vec<(Value, Binary)> {
     if !body.holds(|op| matches!(op, Op::Atomic(Atomic::Update(_), Space::Global))) {
         return Vec::new();
     }
-    let (mut is_used, mut varies) = (SecondaryMap::<Value, bool>::new(), SecondaryMap::<Value, bool>::new());
+    let (is_used, mut varies) = (function.used_values(cfg), SecondaryMap::<Value, bool>::new());
     for &block in &cfg.order {
-        function.uses(block).for_each(|value| is_used[value] = true);
         for &value in function[block].params.iter().chain(&function[block].insts) {
             let inst = &function[value];
             varies[value] =

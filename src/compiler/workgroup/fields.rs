@@ -49,6 +49,7 @@ impl Widener<'_> {
     /// Only the first `reach` fields of the last record may be read.
     pub(super) fn load_fields(&mut self, site: Site, ty: Type, count: usize, reach: usize) -> Values {
         let (size, lanes) = (ty.bytes() as usize, self.tile.lanes as usize);
+        let has_lane_shifts = self.place.setting.generator.has_lane_shifts();
         match Method::of(size, count, site.stride == Some((size * count) as i64), false) {
             Method::Words => {
                 let words = self.load_fields(site, Type::I32, size * count / 4, size * count / 4);
@@ -79,6 +80,9 @@ impl Widener<'_> {
                 }
                 fields
             }
+            Method::Dense if (size, count, reach, site.mask) == (1, 3, 3, None) && has_lane_shifts => {
+                self.load_byte_triples(site)
+            }
             Method::Dense => {
                 let load = |vector: usize| {
                     let mut part = self.dense_site(site, size, count, vector);
@@ -100,6 +104,23 @@ impl Widener<'_> {
                 (0..count).map(|field| self.load(site.moved(field.min(reach - 1) * size), ty)).collect()
             }
         }
+    }
+
+    /// Four pixels of three bytes lie within one piece, so no lane has to cross to another.
+    fn load_byte_triples(&mut self, site: Site) -> Values {
+        let (ty, lanes) = (Type::I32.with_lanes(self.tile.lanes), self.tile.lanes as usize);
+        let start = |piece: usize| (12 * piece).min(3 * lanes - PIECE_BYTES);
+        let addresses: Values =
+            (0..lanes / 4).map(|piece| self.b.offset_imm(site.first, start(piece) as i64)).collect();
+        let words = self.b.emit(Op::LoadPieces(site.access), ty, &addresses);
+        let field = |number: usize| {
+            let byte = |lane: usize| 3 * lane + number - start(lane / 4);
+            let holders = self.b.shuffle(words, words, |lane| lane / 4 * 4 + byte(lane) / 4);
+            let counts = self.b.lanes(ty, |lane| (byte(lane) % 4 * 8) as u64);
+            let shifted = self.b.binary(Binary::UShr, holders, counts);
+            self.b.cast(Cast::Truncate, Type::I8, shifted)
+        };
+        (0..3).map(field).collect()
     }
 
     fn picked_field(&mut self, vectors: &[Value], field: usize) -> Value {

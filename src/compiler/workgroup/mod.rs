@@ -2,6 +2,8 @@
 
 mod axes;
 mod bounds;
+mod bundles;
+mod components;
 mod cost;
 mod cuts;
 mod deal;
@@ -14,6 +16,7 @@ mod grid;
 mod guards;
 mod interior;
 mod isolate;
+mod join;
 mod linearise;
 mod memory;
 mod plan;
@@ -56,23 +59,14 @@ const MAX_PRIVATE_BYTES: u64 = SMALL_OBJECT_BYTES;
 /// The function that [`super::kernel::Entry`] describes.
 pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
     let (body, deferred) = defer::defer_atomics(body, setting);
-    let mut body = spread::spread_loop(body, setting);
-    let reordered = match deal::deal_loop(&body, setting) {
-        Some((dealt, axis)) => axes::with_first_axis(&dealt, setting, axis),
-        None => axes::choose_axes(&body, setting),
-    };
-    if let Some(reordered) = reordered {
-        (body, setting.grid) = reordered;
-    }
     let may_unroll = body
         .cfg
         .loops
         .keys()
         .map(|id| Parts::new(&body.function, &body.cfg, id))
         .any(|parts| parts.holds(|op| op == Op::Barrier) && parts.simulate(MAX_BARRIER_TRIPS, |_, _| {}).is_some());
-    let body = distribute::distribute_loops(body, setting);
-    let mut body = strips::strip_loops(body, setting);
-    isolate::isolate_loops(&mut body, setting);
+    components::choose_lanes(&body, setting);
+    let mut body = if setting.has_components_in_lanes { body } else { reshape(body, setting) };
     streams::mark_streams(&mut body, setting);
     let divergence = Divergence::new(&body, [true; 3]);
     let mut cuts = cuts::cut(&divergence);
@@ -114,6 +108,22 @@ pub fn build(body: Body, setting: &mut Setting) -> Result<Function, Error> {
     Ok(read_arguments(
         Body::new(b.finish()).with_slots_promoted(&setting.objects).simplified().hoisted().folded().sunk(),
     ))
+}
+
+/// Reshapes loops and axes so that neighbouring work-items suit the lanes of a vector.
+fn reshape(body: Body, setting: &mut Setting) -> Body {
+    let mut body = spread::spread_loop(body, setting);
+    let reordered = match deal::deal_loop(&body, setting) {
+        Some((dealt, axis)) => axes::with_first_axis(&dealt, setting, axis),
+        None => axes::choose_axes(&body, setting),
+    };
+    if let Some(reordered) = reordered {
+        (body, setting.grid) = reordered;
+    }
+    let body = distribute::distribute_loops(body, setting);
+    let mut body = strips::strip_loops(body, setting);
+    isolate::isolate_loops(&mut body, setting);
+    body
 }
 
 /// Arguments stay pure until now, so that they are hoisted and shared like constants.

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::cost::{Model, count_trips};
+use super::components::{self, Bundled};
+use super::cost::{Model, count_trips, cycles_in};
 use super::divergence::Divergence;
 use super::linearise::{linearise, split_mixed_exits};
 use super::records::Records;
@@ -29,8 +30,9 @@ pub struct Plan {
     pub tile: Tile,
     /// The lanes of the general version.
     pub least_lanes: u8,
-    /// The region with masks in place of its divergent branches, if the tile has lanes.
-    pub linearised: Option<Body>,
+    /// What a whole tile runs, if that is not the body as it stands. With lanes, it has masks in place of divergent
+    /// branches. Without, it has the components of its own vector types in lanes.
+    pub code: Option<Body>,
     /// The neighbouring widths that would choose another tile.
     pub alternatives: Vec<Width>,
     /// For a report: why the tile is not the widest that pays, or nothing.
@@ -75,9 +77,9 @@ pub fn choose(region: &Body, body: &Body, setting: &Setting, extent: [u32; 2]) -
     // The edges may need a sub-group operation that the interior has lost.
     if region.holds(|op| matches!(op, Op::SubGroup(_))) {
         let tile = Tile { lanes: setting.sub_group_size as u8, rows: 1 };
-        let (linearised, reason) =
+        let (code, reason) =
             (Some(with_masks(body)), "a sub-group's work-items, or the trips of a long sum, must run together");
-        return Plan { tile, least_lanes: tile.lanes, linearised, alternatives: Vec::new(), reason };
+        return Plan { tile, least_lanes: tile.lanes, code, alternatives: Vec::new(), reason };
     }
     let least = setting.generator.lanes();
     let obstacle = match least {
@@ -88,10 +90,16 @@ pub fn choose(region: &Body, body: &Body, setting: &Setting, extent: [u32; 2]) -
         // Lanes in step would wait for one another for ever, at the edges too.
         _ => may_wait(region).then_some("a loop may be waiting for another work-item"),
     };
-    if let Some(reason) = obstacle {
-        return Plan { tile: Tile::SINGLE, least_lanes: 1, linearised: None, alternatives: Vec::new(), reason };
+    let has_rows = || extent[1] > 1 && !Divergence::new(body, [false, true, false]).has_divergent_branch();
+    let bundled = (obstacle.is_some() || setting.has_components_in_lanes).then(|| components::bundle(body, setting));
+    if let Some(bundled) = bundled.flatten() {
+        let most_rows = if obstacle.is_none() && has_rows() { extent[1].min(setting.max_tile) } else { 1 };
+        return with_components(bundled, setting, most_rows);
     }
-    let has_rows = extent[1] > 1 && !Divergence::new(body, [false, true, false]).has_divergent_branch();
+    if let Some(reason) = obstacle {
+        return Plan { tile: Tile::SINGLE, least_lanes: 1, code: None, alternatives: Vec::new(), reason };
+    }
+    let has_rows = has_rows();
     let linearised = with_masks(body);
     let shapes = Shapes::new(&linearised, Tile { lanes: least, rows: 2 }, [0, 1], least);
     let records = Records::find(&linearised, &shapes, &setting.objects);
@@ -133,17 +141,29 @@ pub fn choose(region: &Body, body: &Body, setting: &Setting, extent: [u32; 2]) -
     // Only the data can tell how long lanes wait in a loop for the slowest.
     let asks_any = |id| Parts::new(&linearised.function, &linearised.cfg, id).holds(|op| op == Op::AnyItem);
     let doubt = if linearised.cfg.loops.keys().any(asks_any) { 3.0 * DOUBT } else { DOUBT };
-    let tile = pick(&ranked, setting.tuning.width, doubt);
-    let alternatives =
-        setting.tuning.width.neighbours().into_iter().filter(|&width| pick(&ranked, width, doubt) != tile).collect();
+    let (tile, alternatives) = pick_with_alternatives(&ranked, setting.tuning.width, doubt);
     let reason = if tile.lanes == 1 { "vectors were estimated to be no quicker" } else { "" };
     Plan {
         tile,
         least_lanes: least.min(tile.lanes),
-        linearised: (tile.lanes > 1).then_some(linearised),
+        code: (tile.lanes > 1).then_some(linearised),
         alternatives,
         reason,
     }
+}
+
+/// The lanes are taken, but rows still share loads and hide latency.
+fn with_components(Bundled { body, cycles, .. }: Bundled, setting: &Setting, most_rows: u32) -> Plan {
+    let tiles = [2, 4].into_iter().filter(|&rows| u32::from(rows) <= most_rows).map(|rows| Tile { lanes: 1, rows });
+    let ranked: Vec<_> =
+        [(Tile::SINGLE, cycles)].into_iter().chain(tiles.map(|tile| (tile, cycles_in(&body, tile, setting)))).collect();
+    let (tile, alternatives) = pick_with_alternatives(&ranked, setting.tuning.width, DOUBT);
+    Plan { tile, least_lanes: 1, code: Some(body), alternatives, reason: "its own vector types fill the lanes" }
+}
+
+fn pick_with_alternatives(ranked: &[(Tile, f32)], width: Width, doubt: f32) -> (Tile, Vec<Width>) {
+    let tile = pick(ranked, width, doubt);
+    (tile, width.neighbours().into_iter().filter(|&other| pick(ranked, other, doubt) != tile).collect())
 }
 
 fn pick(ranked: &[(Tile, f32)], width: Width, doubt: f32) -> Tile {

@@ -5,6 +5,7 @@
 
 use super::Width;
 use super::bounds::Bounds;
+use super::components::bundle;
 use super::guards::guarded;
 use super::interior::find_interior;
 use super::plan::{self, with_masks};
@@ -13,9 +14,10 @@ use super::widen::{Place, widen};
 use crate::compiler::ir::{Binary, Builder, Cast, Condition, Function, Op, Query, Type, Value, Values};
 use crate::compiler::optimize::Body;
 
-/// Emits a region that does the same for every work-item.
+/// Emits a region for one work-item, which may stand for all.
 pub fn emit_once(b: &mut Builder, body: &Body, place: Place) {
-    emit_tile(b, body, Tile::SINGLE, 1, place);
+    let bundled = bundle(body, place.setting);
+    emit_tile(b, bundled.as_ref().map_or(body, |bundled| &bundled.body), Tile::SINGLE, 1, place);
 }
 
 fn emit_tile(b: &mut Builder, body: &Body, tile: Tile, alignment: u8, place: Place) {
@@ -37,8 +39,7 @@ pub fn emit_tiles(b: &mut Builder, body: &Body, place: Place, may_be_parked: boo
     let plan = plan::choose(body, interior.body.as_ref().unwrap_or(body), setting, extent);
     setting.remarks.iter().for_each(|remarks| remarks.start_region(body, &plan));
     let (tile, at) = (plan.tile, |x, y, z| Place { origin: [x, y, z], ..place });
-    let Some(main) = plan.linearised.as_ref().or(interior.body.as_ref().filter(|_| setting.tuning.width.is_single))
-    else {
+    let Some(main) = plan.code.as_ref().or(interior.body.as_ref().filter(|_| setting.tuning.width.is_single)) else {
         each(b, zs, 1, |b, z| each(b, ys, 1, |b, y| each(b, xs, 1, |b, x| emit_once(b, body, at(x, y, z)))));
         return plan.alternatives;
     };
@@ -46,14 +47,15 @@ pub fn emit_tiles(b: &mut Builder, body: &Body, place: Place, may_be_parked: boo
     let least = Tile { lanes: plan.least_lanes, rows: 1 };
     xs[0] = b.binary_imm(Binary::And, xs[0], -i64::from(least.lanes));
     let general = |b: &mut Builder, x: Value, y: Value, z: Value| {
-        if tile == Tile::SINGLE {
-            return emit_once(b, body, at(x, y, z));
-        }
         let has_tail = setting.grid.known_size(0).is_none_or(|size| !size.is_multiple_of(least.lanes.into()));
-        let masked = if has_tail { with_masks(&within_group(body, place)) } else { with_masks(body) };
+        let masked =
+            (least.lanes > 1).then(|| if has_tail { with_masks(&within_group(body, place)) } else { with_masks(body) });
         let past = b.binary_imm(Binary::Add, y, tile.rows.into());
         let rows = [y, b.binary(Binary::SMin, past, ys[1])];
-        let row = |b: &mut Builder, y: Value| emit_tile(b, &masked, least, least.lanes, at(x, y, z));
+        let row = |b: &mut Builder, y: Value| match &masked {
+            Some(masked) => emit_tile(b, masked, least, least.lanes, at(x, y, z)),
+            None => emit_once(b, body, at(x, y, z)),
+        };
         if tile.rows == 1 { row(b, y) } else { each(b, rows, 1, row) }
     };
     let row_of_tiles = |b: &mut Builder, y: Value, z: Value| {

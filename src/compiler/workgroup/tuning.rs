@@ -9,6 +9,8 @@ pub struct Tuning {
     pub(super) separates_interior: bool,
     /// Where there are both AVX2 and AVX-512: whether to take the one that the group's shape does not suggest.
     pub(super) swaps_generator: bool,
+    /// Where lanes could hold either work-items or components: whether to take what was estimated to be slower.
+    pub(super) swaps_lanes: bool,
     pub unrolls_barriers: bool,
 }
 
@@ -20,6 +22,7 @@ impl Default for Tuning {
             streams: false,
             separates_interior: true,
             swaps_generator: false,
+            swaps_lanes: false,
             unrolls_barriers: false,
         }
     }

@@ -115,7 +115,7 @@ pub fn widen(b: &mut Builder, body: &Body, shapes: &Shapes, tile: Tile, place: P
         tile,
         place,
         records,
-        used: SecondaryMap::new(),
+        used: source.used_values(cfg),
         untransposed: FxHashMap::default(),
         flat: FlatValues::default(),
         flat_made: Vec::new(),
@@ -125,7 +125,6 @@ pub fn widen(b: &mut Builder, body: &Body, shapes: &Shapes, tile: Tile, place: P
     };
     let mut blocks = SecondaryMap::<Block, Block>::with_default(end);
     for &block in &cfg.order {
-        source.uses(block).for_each(|value| widener.used[value] = true);
         blocks[block] = widener.new_block(block);
     }
     let mut scopes = SecondaryMap::<Block, usize>::new();
@@ -178,7 +177,8 @@ impl Widener<'_> {
     pub fn first(&mut self, value: Value, row: u8) -> Value {
         let inst = &self.source[value];
         if inst.op.is_constant() {
-            return self.b.intern(inst.op, inst.ty);
+            let op = self.b.adopt(self.source, inst.op);
+            return self.b.intern(op, inst.ty);
         }
         match self.shapes.get(value).row {
             Some(0) => self.copies[value][0],
@@ -219,7 +219,8 @@ impl Widener<'_> {
         }
         let copy = self.b.new_block();
         for &param in &self.source[block].params {
-            let ty = self.source.ty(param).with_lanes(if self.is_vector(param) { self.tile.lanes } else { 1 });
+            let ty = self.source.ty(param);
+            let ty = if self.is_vector(param) { ty.with_lanes(self.tile.lanes) } else { ty };
             for _ in self.rows(param) {
                 let widened = self.b.add_param(copy, ty);
                 self.define(param, widened);
@@ -321,6 +322,7 @@ impl Widener<'_> {
                 self.define(value, size);
             }
             op => {
+                let op = self.b.adopt(self.source, op);
                 for row in self.rows(value) {
                     let copy = if let Some(pattern) = self.patterned(value, row) {
                         pattern

@@ -61,7 +61,7 @@ impl Features {
         Features {
             lanes: generator.lanes(),
             masked_access: avx2 || avx512,
-            lane_shifts: avx2 || avx512,
+            lane_shifts: generator.has_lane_shifts(),
             half_conversion: avx2 || avx512,
             narrowing: avx2,
             halfwords: avx2 || avx512,
@@ -120,13 +120,11 @@ pub fn legalize(source: &Function, generator: Generator) -> Function {
         positions: SecondaryMap::new(),
         preheader: None,
     };
-    let mut used = SecondaryMap::<Value, bool>::with_capacity(source.values.len());
+    let used = source.used_values(&cfg);
     let entry = Translated { first: Function::ENTRY, last: Function::ENTRY, scope: 0, nonempty_mask: None };
     let mut blocks = SecondaryMap::with_default(entry);
     for &block in &cfg.order {
         let data = &source[block];
-        let args = data.insts.iter().flat_map(|&value| source[value].args.iter().copied());
-        args.chain(data.terminator.uses()).for_each(|arg| used[arg] = true);
         this.position = cfg.position(block) as u32;
         if block != Function::ENTRY {
             let first = this.b.new_block();
