@@ -175,17 +175,18 @@ impl Builder {
             a = self.cast(Cast::Float, Type::F32, a);
         }
         let wide = if to.bits() == 64 { Type::I64 } else { Type::I32 };
-        let mut result = self.cast(Cast::FloatToSigned, wide, a);
-        if !signed && to.bits() >= 32 {
-            // Past the signed range the plain cast gives the sign bit, and the rest comes from a - 2^(n-1).
-            let half_range = self.float(self.ty(a), wide.sign_bit() as f64);
-            let rest = self.binary(Binary::FSub, a, half_range);
-            let rest = self.cast(Cast::FloatToSigned, wide, rest);
-            let large = self.binary_imm(Binary::SShr, result, i64::from(wide.bits() - 1));
-            let rest = self.binary(Binary::And, rest, large);
-            result = self.binary(Binary::Or, result, rest);
+        if signed || to.bits() < 32 {
+            let result = self.cast(Cast::FloatToSigned, wide, a);
+            return self.resize(to, result, signed);
         }
-        self.resize(to, result, signed)
+        // Past the signed range, the top bit is taken off before the cast and put back after it.
+        let [half_range, none] = [wide.sign_bit() as f64, 0.0].map(|number| self.float(self.ty(a), number));
+        let is_large = self.compare(Condition::FLe, half_range, a);
+        let excess = self.select(is_large, half_range, none);
+        let rest = self.binary(Binary::FSub, a, excess);
+        let (rest, top) = (self.cast(Cast::FloatToSigned, wide, rest), self.cast(Cast::SignExtend, wide, is_large));
+        let top = self.binary_imm(Binary::And, top, wide.sign_bit() as i64);
+        self.binary(Binary::Or, rest, top)
     }
 
     /// Converts between any two float types, rounding once.

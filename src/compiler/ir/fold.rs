@@ -379,6 +379,10 @@ fn cast(b: &mut Builder, kind: Cast, ty: Type, x: Value) -> Option<Value> {
         (Truncate, Op::Cast(first @ (ZeroExtend | SignExtend))) => Some(b.resize(ty, inner?, first == SignExtend)),
         (ZeroExtend | SignExtend, Op::Cast(ZeroExtend)) => Some(b.cast(ZeroExtend, ty, inner?)),
         (SignExtend, Op::Cast(SignExtend)) => Some(b.cast(SignExtend, ty, inner?)),
+        // Narrowing and widening both move lanes between registers.
+        (ZeroExtend, Op::Cast(Truncate)) if ty.is_vector() && ty.bits() == 64 && b.ty(inner?) == ty => {
+            Some(b.binary_imm(Binary::And, inner?, b.ty(x).ones() as i64))
+        }
         (Float, Op::Cast(Float)) => inner.filter(|&inner| b.ty(inner) == ty && ty.bits() < b.ty(x).bits()),
         (Truncate, Op::Binary(op, _)) if ty == Type::I32 => truncated(b, op, x),
         // A double has over twice the digits of a single, so one operation on singles rounds alike in both.

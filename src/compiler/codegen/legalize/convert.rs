@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::integer::TWO_TO_52;
 use super::{Legalizer, Parts};
-use crate::compiler::ir::Binary::{Add, And, FAdd, FMul, FSub, Or, Shl, Sub, UShr, Xor};
+use crate::compiler::ir::Binary::{Add, And, FAdd, FMul, FSub, Or, SMin, Shl, Sub, UShr, Xor};
 use crate::compiler::ir::{Cast, Condition, Op, Scalar, Type, Value};
 use crate::compiler::target::has_fma;
 
@@ -73,18 +73,29 @@ impl Legalizer<'_> {
                 });
                 self.narrow(Cast::Float, to, &doubles)
             }
-            (Cast::FloatToSigned, _, I64) if is_vector => {
-                let mut lanes = Vec::new();
-                for &part in parts {
-                    for lane in 0..self.b.ty(part).lanes {
-                        let float = self.extract(part, lane);
-                        lanes.push(self.cast(cast, to, float));
-                    }
-                }
-                lanes.chunks(usize::from(self.features.lanes / 2)).map(|lanes| self.pack(lanes)).collect()
-            }
+            (Cast::FloatToSigned, _, I64) if is_vector => self.floats_to_longs(from, parts),
             _ => self.cast_parts(cast, from, to, parts),
         }
+    }
+
+    /// Most numbers fit 32 bits, whose cast the target has. Otherwise it goes lane by lane.
+    fn floats_to_longs(&mut self, from: Type, parts: &[Value]) -> Parts {
+        let words = self.cast_parts(Cast::FloatToSigned, from, Type::I32, parts);
+        let least = words[1..].iter().fold(words[0], |least, &part| self.binary(SMin, least, part));
+        let overflowed = self.like(least, Type::I32.sign_bit());
+        let fits = self.compare(Condition::SLt, overflowed, least);
+        let all_fit = self.emit(Op::All, Type::BOOL, &[fits]);
+        let by_lane = |this: &mut Self| {
+            let mut lanes = Vec::new();
+            for &part in parts {
+                for lane in 0..this.b.ty(part).lanes {
+                    let float = this.extract(part, lane);
+                    lanes.push(this.cast(Cast::FloatToSigned, Type::I64, float));
+                }
+            }
+            lanes.chunks(usize::from(this.features.lanes / 2)).map(|lanes| this.pack(lanes)).collect()
+        };
+        self.usually(all_fit, |this| this.widen(Cast::SignExtend, Type::I64, &words), by_lane)
     }
 
     /// A cast that the target has.

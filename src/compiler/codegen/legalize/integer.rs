@@ -266,8 +266,9 @@ impl Legalizer<'_> {
         let (op, rest) = [(Add, bits - lowest), (Sub, bits.wrapping_add(lowest) & ty.ones())]
             .into_iter()
             .find(|(_, rest)| rest.count_ones() <= 1)?;
-        // One multiplication of 32-bit lanes beats three simpler instructions.
-        if ty.bits() == 32 && lowest > 1 && rest != 0 {
+        // One multiplication of 32-bit numbers beats three simpler instructions.
+        let is_one = ty.bits() == 32 || self.features.half_products && self.fits(a, 32) && self.fits(b, 32);
+        if is_one && lowest > 1 && rest != 0 {
             return None;
         }
         let [high, low] = [rest, lowest].map(|power| match power {

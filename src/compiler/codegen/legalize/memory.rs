@@ -14,7 +14,7 @@ const INDICES: Access = DATA.at(SCRATCH_BYTES as i32 / 2);
 const PADDING: u32 = 256;
 
 /// No page of any host is smaller.
-const PAGE: u64 = 4096;
+pub(super) const PAGE: u64 = 4096;
 
 /// The addresses of a gather or a scatter whose indices are in the scratch area.
 #[derive(Clone, Copy)]
@@ -58,7 +58,7 @@ impl Legalizer<'_> {
     }
 
     /// Reads consecutive lanes. `masks` has a part for each part of the result, or is empty.
-    fn read(&mut self, ty: Type, address: Value, access: Access, masks: &[Value]) -> Parts {
+    pub(super) fn read(&mut self, ty: Type, address: Value, access: Access, masks: &[Value]) -> Parts {
         let part = self.part_type(ty, false);
         if self.is_short(ty) {
             let half = self.emit(Op::Load(access), ty, &[address]);
@@ -261,7 +261,11 @@ impl Legalizer<'_> {
         mask: Option<Value>,
     ) -> Parts {
         let (base, indices) = (self.scalar(base), self.get(indices));
-        self.gather_at(ty, access, scale, base, &indices, mask)
+        let gather = |this: &mut Self| this.gather_at(ty, access, scale, base, &indices, mask);
+        match self.small_table(ty, access, scale, &indices) {
+            Some(table) if mask.is_none() || mask == self.nonempty_mask => self.look_up(table, (base, access), gather),
+            _ => gather(self),
+        }
     }
 
     /// Looks lanes up in a vector by way of memory.
@@ -338,11 +342,16 @@ impl Legalizer<'_> {
         };
         let words: Parts = indices.iter().zip(&lows).map(word).collect();
         let loaded = self.gather_at(ty.with_scalar(Scalar::I32), access.at(0), 4, aligned, &words, mask);
-        let byte = |(&word, &low): (&Value, &Value)| {
-            let count = self.imm(Binary::Shl, low, 3);
+        self.bytes_of_words(&loaded, &lows)
+    }
+
+    /// In each lane, the byte that the low two bits of its number choose.
+    pub(super) fn bytes_of_words(&mut self, words: &[Value], numbers: &[Value]) -> Parts {
+        let byte = |(&word, &number): (&Value, &Value)| {
+            let count = self.imm(Binary::Shl, number, 3);
             self.binary(Binary::UShr, word, count)
         };
-        loaded.iter().zip(&lows).map(byte).collect()
+        words.iter().zip(numbers).map(byte).collect()
     }
 
     pub(super) fn scatter(

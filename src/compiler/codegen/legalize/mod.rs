@@ -18,6 +18,7 @@ mod integer;
 mod lanes;
 mod masks;
 mod memory;
+mod tables;
 
 use cranelift_entity::SecondaryMap;
 use halfwords::Halfwords;

@@ -101,6 +101,32 @@ fn inactive_lanes_touch_nothing() {
     }
 }
 
+/// A table that ends against a page that faults may be shorter than its indices suggest.
+#[test]
+fn small_tables_are_looked_up_wherever_they_lie() {
+    let mut fenced = Fenced::new();
+    fenced.bytes().iter_mut().zip((0..251).cycle()).for_each(|(byte, number)| *byte = number);
+    for (generator, ty) in runnable_generators().flat_map(|generator| [(generator, Type::I8), (generator, Type::F32)]) {
+        for most in [7, 15, 31, 63, 127, 255] {
+            let (mut case, size) = (Case::new(generator, 0), ty.bytes() as usize);
+            let (numbers, table) = (case.input(Type::I32.with_lanes(16)), case.b.params()[1]);
+            let numbers = case.b.binary_imm(Binary::And, numbers, most as i64);
+            let offsets = case.b.binary_imm(Binary::Mul, numbers, size as i64);
+            let found = case.emit(Op::Gather(GLOBAL, 1), ty.with_lanes(16), &[table, offsets]);
+            case.b.store(case.b.params()[0], found, GLOBAL);
+            case.b.ret(&[]);
+            let code = compile(case.b.finish(), generator).unwrap();
+            for length in [most + 1, 5] {
+                let (table, numbers) = (&fenced.bytes()[REGION - length * size..], (0..16).map(|n| n * 37 % length));
+                let mut data: Vec<u8> = numbers.clone().flat_map(|number| (number as u32).to_ne_bytes()).collect();
+                call(&code, [data.as_mut_ptr() as u64, table.as_ptr() as u64]);
+                let expected: Vec<u8> = numbers.flat_map(|number| &table[number * size..][..size]).copied().collect();
+                assert_eq!(data[..16 * size], expected, "{generator:?}: {length} of {ty}, up to {most}");
+            }
+        }
+    }
+}
+
 /// The address of an output that starts as a copy of an input.
 fn cell(case: &mut Case, ty: Type) -> Value {
     let first = case.input(ty);
