@@ -215,7 +215,7 @@ fn build_reports_each_line() {
         "    src/k.cl:5: load: contiguous",
         "    src/k.cl:7: load: one address for all the lanes",
         "    src/k.cl:7: store: contiguous",
-        "  src/k.cl:10: scalar, since a loop may be waiting for another work-item",
+        "  src/k.cl:10: one work-item at a time, since a loop may be waiting for another work-item",
         "    src/k.cl:14: atomic: one for all the lanes",
         "    src/k.cl:15: atomic: lane by lane",
     ] {

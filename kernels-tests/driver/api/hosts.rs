@@ -128,9 +128,8 @@ fn a_large_program_that_runs_out_of_memory_does_not_end_the_process() {
         let buffer = device.buffer(&[0; 4]);
         for source in &sources {
             let attempt = || {
-                let (mut text, length) = (source.as_ptr().cast(), source.len());
-                let create =
-                    |status| unsafe { clCreateProgramWithSource(device.context, 1, &mut text, &length, status) };
+                let (text, length) = (source.as_ptr().cast(), source.len());
+                let create = |status| unsafe { clCreateProgramWithSource(device.context, 1, &text, &length, status) };
                 let program = Program(crate::harness::try_create(create)?);
                 let outcome = |status| if status == CL_SUCCESS { Ok(()) } else { Err(status) };
                 outcome(unsafe { clBuildProgram(program.0, 0, null(), null(), None, null_mut()) })?;

@@ -37,7 +37,8 @@ fn heading(stretch: &Stretch) -> String {
         None => String::new(),
     };
     let tile = match stretch.tile {
-        [1, _] => "scalar".into(),
+        [1, 1] => "one work-item at a time".into(),
+        [1, rows] => format!("{rows} rows of one work-item at a time"),
         [lanes, 1] => format!("vectorised, {lanes} work-items at a time"),
         [lanes, rows] => format!("vectorised, {lanes} x {rows} work-items at a time"),
     };

@@ -213,7 +213,7 @@ impl Model<'_> {
         for id in cfg.loops.keys().map(Some).chain([None]) {
             let all = id.map_or(&cfg.order[..], |id| cfg.blocks_of(id));
             let blocks: Vec<Block> = all.iter().copied().filter(|&block| cfg.innermost(block) == id).collect();
-            let (cycles, count) = self.one_trip(&blocks, id.is_some(), tile);
+            let (cycles, count) = self.one_trip(&blocks, id.map(|id| self.trips[id]), tile);
             size += count;
             let Some(id) = id else {
                 outermost += cycles;
@@ -229,8 +229,8 @@ impl Model<'_> {
     }
 
     /// The cycles and size of the blocks of one loop, less its inner loops.
-    fn one_trip(&self, blocks: &[Block], is_loop: bool, tile: Tile) -> (f32, f32) {
-        let function = self.function();
+    fn one_trip(&self, blocks: &[Block], trips: Option<f32>, tile: Tile) -> (f32, f32) {
+        let (function, is_loop) = (self.function(), trips.is_some());
         let (mut busy, mut size, mut arithmetic, mut longest) = (1.0, 0.0, 0.0f32, 0.0f32);
         // When each value is ready, counted from the start of the trip, and from the loop's own values.
         let mut ready = FxHashMap::<Value, (f32, Option<f32>)>::default();
@@ -284,6 +284,8 @@ impl Model<'_> {
         let carried: f32 = function[blocks[0]].params.iter().map(|&param| self.registers(param, tile)).sum();
         let busy = busy + (carried + 2.0 - self.generator.vector_registers() as f32).clamp(0.0, 3.0) * 0.06 * carried;
         let exposed = longest * (size / WINDOW).min(1.0);
+        // The whole of a short loop overlaps that of the next tile.
+        let recurrence = recurrence * (trips.unwrap_or(1.0) * size / WINDOW).min(1.0);
         (busy.max(recurrence).max(exposed), size)
     }
 

@@ -133,15 +133,19 @@ impl Joiner<'_> {
     fn loaded_again(&mut self, block: Block, scalars: &[Value]) -> Option<Value> {
         let first = &self.source[scalars[0]];
         let is_alike = |&scalar: &Value| (self.source[scalar].op, self.source.ty(scalar)) == (first.op, first.ty);
-        let operand = if matches!(first.op, Op::Cast(_)) && scalars.iter().all(is_alike) {
-            self.loaded_again(block, &scalars.iter().map(|&cast| self.source[cast].args[0]).collect::<Values>())?
-        } else {
-            let is_run = scalars.iter().all(|scalar| self.fresh_loads.contains(scalar))
-                && scalars.windows(2).all(|pair| follows(self.source, pair[0], pair[1]))
-                && self.bundles.is_long_enough(self.source, scalars);
-            is_run.then(|| self.lanes.resolve(first.args[0]))?
+        let is_cast = matches!(first.op, Op::Cast(_)) && scalars.iter().all(is_alike);
+        let loads: Values =
+            scalars.iter().map(|&value| if is_cast { self.source[value].args[0] } else { value }).collect();
+        let is_run = loads.iter().all(|load| self.fresh_loads.contains(load))
+            && loads.windows(2).all(|pair| follows(self.source, pair[0], pair[1]))
+            && self.bundles.is_long_enough(self.source, &loads);
+        let address = is_run.then(|| self.lanes.resolve(self.source[loads[0]].args[0]))?;
+        let mut widened = |scalar: Value, operand: Value| {
+            let inst = &self.source[scalar];
+            self.function.append(block, inst.op, inst.ty.with_lanes(loads.len() as u8), &[operand])
         };
-        Some(self.function.append(block, first.op, first.ty.with_lanes(scalars.len() as u8), &[operand]))
+        let loaded = widened(loads[0], address);
+        Some(if is_cast { widened(scalars[0], loaded) } else { loaded })
     }
 
     /// The two vectors of this type that hold all the scalars, and where.
