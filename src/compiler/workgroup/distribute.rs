@@ -84,8 +84,8 @@ fn consider(body: &Body, id: Loop, shapes: &Shapes, budget: u32) -> Option<Distr
     let total = registers(!shared);
     let room = budget.checked_sub(registers(shared))?.max(1);
     let fill = match total.div_ceil(total.div_ceil(room).max(1)) {
-        // With no loads to repeat, the fullest batches hide the most latency.
-        _ if !parts.holds(|op| op.access().is_some()) => room,
+        // With no loads to repeat, the fullest batches hide the most latency, if there are enough to outweigh the last.
+        _ if total > 4 * room && !parts.holds(|op| op.access().is_some()) => room,
         // Rows of a tile of sums come in powers of two, and a batch of whole rows repeats the fewest loads.
         even if total.is_power_of_two() => 1 << even.ilog2(),
         even => even,

@@ -9,8 +9,9 @@ use crate::compiler::ir::{Block, Cfg, Function, Loop, Op, Terminator, Value};
 
 /// In a larger loop, constants seldom find a register.
 const SMALL_LOOP: usize = 96;
-/// In a larger one, a spill matters less.
+/// In a larger one, a spill matters less. Past a small one, the copies only help if what is carried fits the registers.
 const ISOLATED_LOOP: usize = 400;
+const FEW_PARAMS: usize = 14;
 
 pub fn is_small(function: &Function, cfg: &Cfg, id: Loop) -> bool {
     is_within(function, cfg, id, SMALL_LOOP)
@@ -25,7 +26,8 @@ fn is_within(function: &Function, cfg: &Cfg, id: Loop, instructions: usize) -> b
 pub fn isolate_loops(function: &mut Function, cfg: &Cfg) -> Cfg {
     let is_chosen = |&id: &Loop| {
         let header = &function[cfg.loops[id].header];
-        is_within(function, cfg, id, ISOLATED_LOOP) && !header.cold && header.params.len() > 1
+        let most = if header.params.len() <= FEW_PARAMS { ISOLATED_LOOP } else { SMALL_LOOP };
+        is_within(function, cfg, id, most) && !header.cold && header.params.len() > 1
     };
     let (chosen, homes): (Vec<Loop>, _) = (cfg.loops.keys().filter(is_chosen).collect(), function.homes(cfg));
     // For each value, its loop, and the copy that stands for it past that.
